@@ -1,0 +1,1 @@
+"""From game records or tensors to data sets, and from data sets to batches."""

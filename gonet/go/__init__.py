@@ -1,0 +1,1 @@
+"""The game of Go: rules, ladders, the 48 planes, symmetries and SGF."""
