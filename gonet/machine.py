@@ -1,12 +1,15 @@
-"""What this process may use of the machine: its cores and a cache folder."""
+"""What this process may use of the machine: its cores, its memory and a cache folder."""
 
 import math
 import os
+import re
+import sys
 from pathlib import Path
 
 from gonet.errors import GonetError
 
 CGROUP_CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")
+CGROUP_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def usable_cores() -> int:
@@ -21,6 +24,22 @@ def usable_cores() -> int:
         if quota != "max":
             cores = min(cores, math.ceil(int(quota) / int(period)))
     return cores
+
+
+def free_memory() -> int | None:
+    """Bytes left to this process by the machine, its container and its own limit. Only Linux tells."""
+    if sys.platform != "linux":
+        return None
+    import resource
+
+    facts = Path("/proc/meminfo").read_text() + Path("/proc/self/status").read_text()
+    size = {name: int(kilobytes) * 1024 for name, kilobytes in re.findall(r"(\w+):\s+(\d+) kB", facts)}
+    room = [size["MemAvailable"]]
+    if CGROUP_MEMORY_LIMIT.exists() and (limit := CGROUP_MEMORY_LIMIT.read_text().strip()) != "max":
+        room.append(int(limit) - size.get("RssAnon", 0))
+    if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        room.append(address_space - size["VmSize"])
+    return min(room)
 
 
 def cache_folder() -> Path:

@@ -1,0 +1,3 @@
+from gonet.cli import main
+
+raise SystemExit(main())

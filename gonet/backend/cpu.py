@@ -1,0 +1,137 @@
+"""NumPy on every core. Each thread takes its own rows through the whole network, on one BLAS thread."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache, partial
+
+import numpy as np
+from numpy.typing import DTypeLike
+from threadpoolctl import ThreadpoolController
+
+from gonet.backend.base import Array, Backend, Item, UpdateRule, split_at_most, split_evenly
+from gonet.backend.convolution import Convolution, ConvShape
+from gonet.machine import free_memory, usable_cores
+
+CACHE_LINE = 64
+WORTH_A_THREAD = 4e6  # FLOPs: any less is over before another thread has woken
+FEWEST_ROWS = 4  # a worker reads every weight; for fewer rows, it is better to share out each product
+VECTOR_PIECE = 1 << 16  # elements: a piece and its temporaries stay in the second-level cache
+
+
+class CpuBackend(Backend):
+    name = "numpy"
+    xp = np
+    staged_copies = 10  # the batch in use, and those fetched ahead
+
+    def __init__(self, precision: str = "fp32", reason: str = "asked for", tuned: bool = True) -> None:
+        super().__init__(precision, reason)
+        self.tier = "tuned" if tuned and precision == "fp32" else "portable"
+        self.threads = usable_cores()
+        self.device = f"{self.threads} CPU thread{'s' * (self.threads > 1)}"
+
+    def empty(self, size: int, dtype: DTypeLike) -> Array:
+        # NumPy aligns to 16 bytes only, and then every 64-byte vector straddles two cache lines.
+        size_in_bytes = size * np.dtype(dtype).itemsize
+        raw = np.empty(size_in_bytes + CACHE_LINE, np.uint8)
+        return raw[-raw.ctypes.data % CACHE_LINE :][:size_in_bytes].view(dtype)
+
+    def to_host(self, array: Array) -> np.ndarray:
+        return np.array(array)
+
+    def uploader(self, target: Array) -> Callable[[np.ndarray], None]:
+        return partial(np.copyto, target)
+
+    def can_hold(self, size_in_bytes: int, beside: int) -> bool:
+        return False  # the operating system already keeps as much of a mapped file as fits
+
+    def free_memory(self) -> int | None:
+        return free_memory()
+
+    def share_out(self, rows: int, flops: int, floats: int, parameters: int) -> list[list[slice]]:
+        workers = max(1, min(self.threads, rows // FEWEST_ROWS, int(rows * flops / WORTH_A_THREAD)))
+        longest = int(os.environ.get("SLICE", 16))
+        return [split_at_most(share, longest) for share in split_evenly(0, rows, workers)]
+
+    def for_each(self, work: Callable[[Item], None], items: Sequence[Item]) -> None:
+        def work_through(share: slice) -> None:
+            for item in items[share]:
+                work(item)
+
+        # BLAS's thread count belongs to the whole process, so one caller at a time holds it down.
+        with _blas_lock(), _blas().limit(limits=1):
+            self._side_by_side(work_through, split_evenly(0, len(items), min(self.threads, len(items) or 1)))
+
+    def convolution(self, shape: ConvShape, weight: Array, bias: Array) -> Convolution:
+        if self.tier == "tuned" and shape.size > 1:
+            from gonet.backend import winograd  # Numba is slow to import, and dense networks never need it
+
+            if tile := winograd.best_tile(shape):
+                return winograd.WinogradConvolution(self, shape, weight, bias, tile)
+        return super().convolution(shape, weight, bias)
+
+    def matmul(self, left: Array, right: Array, out: Array, threads: int) -> None:
+        def multiply(part: slice) -> None:
+            np.matmul(left[part], right[part] if right.ndim == 3 else right, out=out[part])
+
+        parts = min(threads, len(out), int(2 * out.size * left.shape[-1] / WORTH_A_THREAD))
+        if parts > 1:
+            self._side_by_side(multiply, split_evenly(0, len(out), parts))
+        else:
+            np.matmul(left, right, out=out)
+
+    def take_rows(self, table: Array, indices: Array, out: Array) -> None:
+        np.take(table, indices, axis=0, out=out, mode="clip")  # the default mode copies `out` twice
+
+    def norm(self, vector: Array) -> Array:
+        # Not `dot`: outside `for_each` that wakes BLAS's own threads, which then spin against ours.
+        return np.sqrt(np.einsum("i,i", vector, vector))
+
+    def add(self, total: Array, parts: Sequence[Array]) -> None:
+        def add_piece(piece: slice) -> None:
+            Backend.add(self, total[piece], [part[piece] for part in parts])
+
+        self.for_each(add_piece, _pieces(total))
+
+    def update(
+        self, rule: UpdateRule, weight: Array, gradient: Array, state: Sequence[Array], numbers: Array
+    ) -> None:
+        def update_piece(piece: slice) -> None:
+            Backend.update(self, rule, weight[piece], gradient[piece], [s[piece] for s in state], numbers)
+
+        self.for_each(update_piece, _pieces(weight))
+
+    def _side_by_side(self, work: Callable[[slice], None], shares: list[slice]) -> None:
+        def quietly(share: slice) -> None:
+            with np.errstate(all="ignore"):  # as on a GPU; training reports a non-finite loss itself
+                work(share)
+
+        others = [_pool(self.threads).submit(quietly, share) for share in shares[1:]]
+        try:
+            quietly(shares[0])
+        finally:
+            wait(others)  # even on an error: they write into the caller's buffers
+        for other in others:
+            other.result()
+
+
+def _pieces(vector: Array) -> list[slice]:
+    return [slice(start, start + VECTOR_PIECE) for start in range(0, len(vector), VECTOR_PIECE)]
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads - 1, thread_name_prefix="gonet")
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+_blas_lock = cache(threading.RLock)
+
+if hasattr(os, "register_at_fork"):  # a forked child has none of its parent's threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_blas_lock.cache_clear)

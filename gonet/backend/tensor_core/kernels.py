@@ -1,0 +1,284 @@
+"""The Triton kernels. Convolutions are implicit matrix products: bf16 operands, summed in fp32.
+
+Images are (N, H, W, C), seen as a matrix with a row for each point. Packed weights are (taps, inputs, outputs).
+Packed channels are padded with zeros to a multiple of 16. Block sizes must be powers of two, so a block of
+columns is two: WIDE and NARROW (192 = 128 + 64), the second perhaps 0.
+"""
+
+import triton
+import triton.language as tl
+from triton.language import constexpr, tensor
+
+
+@triton.jit
+def convolve(
+    source: tensor,  # (N, HEIGHT, WIDTH, DEPTH) bf16
+    weights: tensor,
+    companion: tensor,  # forward: the bias. Backward, with RELU: the layer's input, shaped as `target`
+    target: tensor,  # (N, OUT_HEIGHT, OUT_WIDTH, STORED), bf16 or fp32
+    points: tensor,  # N * OUT_HEIGHT * OUT_WIDTH
+    HEIGHT: constexpr,
+    WIDTH: constexpr,
+    SIZE: constexpr,
+    PADDING: constexpr,
+    DEPTH: constexpr,  # padded channels of the source
+    COLUMNS: constexpr,  # padded channels of the result
+    CHANNELS: constexpr,  # its real ones
+    STORED: constexpr,  # COLUMNS or CHANNELS
+    RELU: constexpr,
+    BACKWARD: constexpr,  # the input gradient: the same sum, with the filter flipped and transposed
+    ROWS: constexpr,
+    WIDE: constexpr,
+    NARROW: constexpr,
+    STEP: constexpr,
+) -> None:
+    # Blocks that share rows are neighbours in the grid, so they meet the source in the cache.
+    point = tl.program_id(0) // (COLUMNS // (WIDE + NARROW)) * ROWS + tl.arange(0, ROWS)
+    first_column = tl.program_id(0) % (COLUMNS // (WIDE + NARROW)) * (WIDE + NARROW)
+    top, left, corner = _window(point, HEIGHT, WIDTH, SIZE, PADDING)
+    wide = first_column + tl.arange(0, WIDE)
+    wide_sum = tl.zeros((ROWS, WIDE), tl.float32)
+    if NARROW > 0:
+        narrow = first_column + WIDE + tl.arange(0, NARROW)
+        narrow_sum = tl.zeros((ROWS, NARROW), tl.float32)
+
+    for step in range(SIZE * SIZE * (DEPTH // STEP)):
+        tap = step // (DEPTH // STEP)
+        depth = step % (DEPTH // STEP) * STEP + tl.arange(0, STEP)
+        row = top + tap // SIZE
+        column = left + tap % SIZE
+        inside = (point < points) & (row >= 0) & (row < HEIGHT) & (column >= 0) & (column < WIDTH)
+        shifted = corner + tap // SIZE * WIDTH + tap % SIZE
+        block = tl.load(source + shifted[:, None] * DEPTH + depth[None, :], inside[:, None], 0.0)
+        wide_sum = tl.dot(
+            block, _filters(weights, tap, depth, wide, SIZE, DEPTH, COLUMNS, BACKWARD), wide_sum
+        )
+        if NARROW > 0:
+            filters = _filters(weights, tap, depth, narrow, SIZE, DEPTH, COLUMNS, BACKWARD)
+            narrow_sum = tl.dot(block, filters, narrow_sum)
+
+    _finish(wide_sum, companion, target, point, points, wide, CHANNELS, STORED, RELU, BACKWARD)
+    if NARROW > 0:
+        _finish(narrow_sum, companion, target, point, points, narrow, CHANNELS, STORED, RELU, BACKWARD)
+
+
+@triton.jit
+def _window(point: tensor, HEIGHT: constexpr, WIDTH: constexpr, SIZE: constexpr, PADDING: constexpr) -> tuple:
+    """Where the filter starts for each output point: its top row, its left column, and that point's number."""
+    OUT_HEIGHT: constexpr = HEIGHT + 2 * PADDING - SIZE + 1
+    OUT_WIDTH: constexpr = WIDTH + 2 * PADDING - SIZE + 1
+    top = point // OUT_WIDTH % OUT_HEIGHT - PADDING
+    left = point % OUT_WIDTH - PADDING
+    if 2 * PADDING == SIZE - 1:
+        corner = point - PADDING * (WIDTH + 1)
+    else:
+        corner = (point // (OUT_HEIGHT * OUT_WIDTH) * HEIGHT + top) * WIDTH + left
+    return top, left, corner
+
+
+@triton.jit
+def _filters(
+    weights: tensor,
+    tap: tensor,
+    depth: tensor,
+    columns: tensor,
+    SIZE: constexpr,
+    DEPTH: constexpr,
+    COLUMNS: constexpr,
+    BACKWARD: constexpr,
+) -> tensor:
+    """(depth, columns). Tensor cores read either order, so one copy of the weights serves both passes."""
+    if BACKWARD:
+        block = tl.load(
+            weights + ((SIZE * SIZE - 1 - tap) * COLUMNS + columns[:, None]) * DEPTH + depth[None, :]
+        ).T
+    else:
+        block = tl.load(weights + (tap * DEPTH + depth[:, None]) * COLUMNS + columns[None, :])
+    return block
+
+
+@triton.jit
+def _finish(
+    total: tensor,
+    companion: tensor,
+    target: tensor,
+    point: tensor,
+    points: tensor,
+    columns: tensor,
+    CHANNELS: constexpr,
+    STORED: constexpr,
+    RELU: constexpr,
+    BACKWARD: constexpr,
+) -> None:
+    places = point[:, None] * STORED + columns[None, :]
+    stored = (point < points)[:, None] & (columns < STORED)[None, :]
+    if not BACKWARD:
+        total += tl.load(companion + columns, columns < CHANNELS, 0.0)[None, :]
+        if RELU:
+            total = tl.where(total <= 0, 0.0, total)  # unlike `maximum`, this lets a NaN be seen
+    result = total.to(target.dtype.element_ty)
+    if BACKWARD and RELU:
+        result = tl.where(
+            tl.load(companion + places, stored, 0.0).to(tl.float32) > 0, result, tl.zeros_like(result)
+        )
+    tl.store(target + places, result, stored)
+
+
+@triton.jit
+def weight_gradient(
+    x: tensor,  # (N, HEIGHT, WIDTH, INPUTS) bf16
+    dy: tensor,  # (points, COLUMNS) bf16
+    ones: tensor,  # (16,) bf16
+    parts: tensor,  # (splits, taps * INPUTS + 1, COLUMNS) fp32: the last row is the bias's gradient
+    points: tensor,
+    steps: tensor,  # of STEP points, for each split
+    HEIGHT: constexpr,
+    WIDTH: constexpr,
+    SIZE: constexpr,
+    PADDING: constexpr,
+    INPUTS: constexpr,
+    COLUMNS: constexpr,
+    ROWS: constexpr,
+    WIDE: constexpr,
+    NARROW: constexpr,
+    STEP: constexpr,
+) -> None:
+    """Each split sums over its own points, and `sum_parts` adds the splits in order: no atomics, no chance."""
+    WEIGHTS: constexpr = SIZE * SIZE * INPUTS
+    entry = tl.program_id(0) // (COLUMNS // (WIDE + NARROW)) * ROWS + tl.arange(0, ROWS)
+    first_column = tl.program_id(0) % (COLUMNS // (WIDE + NARROW)) * (WIDE + NARROW)
+    # A bias is the weight of an input that is always 1, so entries past the weights read `ones`.
+    is_weight = (entry < WEIGHTS)[None, :]
+    down = entry // INPUTS // SIZE
+    across = entry // INPUTS % SIZE
+    shift = tl.max_contiguous(tl.multiple_of((down * WIDTH + across) * INPUTS + entry % INPUTS, 16), 16)
+    wide = first_column + tl.arange(0, WIDE)
+    wide_sum = tl.zeros((ROWS, WIDE), tl.float32)
+    if NARROW > 0:
+        narrow = first_column + WIDE + tl.arange(0, NARROW)
+        narrow_sum = tl.zeros((ROWS, NARROW), tl.float32)
+
+    for step in range(steps):
+        point = (tl.program_id(1) * steps + step) * STEP + tl.arange(0, STEP)
+        top, left, corner = _window(point, HEIGHT, WIDTH, SIZE, PADDING)
+        row = top[:, None] + down[None, :]
+        column = left[:, None] + across[None, :]
+        live = (point < points)[:, None]
+        inside = (row >= 0) & (row < HEIGHT) & (column >= 0) & (column < WIDTH)
+        places = tl.where(
+            is_weight, x + corner[:, None] * INPUTS + shift[None, :], ones + (entry % 16)[None, :]
+        )
+        block = tl.load(places, live & (inside | ~is_weight), 0.0).T
+        gradients = dy + point[:, None] * COLUMNS
+        wide_sum = tl.dot(block, tl.load(gradients + wide[None, :], live, 0.0), wide_sum)
+        if NARROW > 0:
+            narrow_sum = tl.dot(block, tl.load(gradients + narrow[None, :], live, 0.0), narrow_sum)
+
+    part = parts + (tl.program_id(1) * (WEIGHTS + 1) + entry)[:, None] * COLUMNS
+    tl.store(part + wide[None, :], wide_sum, (entry <= WEIGHTS)[:, None])
+    if NARROW > 0:
+        tl.store(part + narrow[None, :], narrow_sum, (entry <= WEIGHTS)[:, None])
+
+
+@triton.jit
+def _unpadded(
+    index: tensor, INPUTS: constexpr, OUTPUTS: constexpr, PADDED_INPUTS: constexpr, PADDED_OUTPUTS: constexpr
+) -> tuple:
+    """For an element of the packed weights: its place in the master weights, and whether it has one."""
+    output = index % PADDED_OUTPUTS
+    channel = index // PADDED_OUTPUTS % PADDED_INPUTS
+    tap = index // (PADDED_OUTPUTS * PADDED_INPUTS)
+    return (tap * INPUTS + channel) * OUTPUTS + output, (channel < INPUTS) & (output < OUTPUTS)
+
+
+@triton.jit
+def sum_parts(
+    parts: tensor,
+    dweight: tensor,
+    dbias: tensor,
+    splits: tensor,
+    TAPS: constexpr,
+    INPUTS: constexpr,
+    OUTPUTS: constexpr,
+    PADDED_INPUTS: constexpr,
+    PADDED_OUTPUTS: constexpr,
+    BLOCK: constexpr,
+) -> None:
+    WEIGHTS: constexpr = TAPS * PADDED_INPUTS * PADDED_OUTPUTS
+    index = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    total = tl.zeros((BLOCK,), tl.float32)
+    for split in tl.range(splits, loop_unroll_factor=4):
+        total += tl.load(
+            parts + split * (WEIGHTS + PADDED_OUTPUTS) + index, index < WEIGHTS + PADDED_OUTPUTS, 0.0
+        )
+    place, real = _unpadded(index, INPUTS, OUTPUTS, PADDED_INPUTS, PADDED_OUTPUTS)
+    tl.store(dweight + place, total, real & (index < WEIGHTS))
+    tl.store(dbias + index - WEIGHTS, total, (index >= WEIGHTS) & (index < WEIGHTS + OUTPUTS))
+
+
+@triton.jit
+def pack_weights(
+    weight: tensor,
+    packed: tensor,
+    TAPS: constexpr,
+    INPUTS: constexpr,
+    OUTPUTS: constexpr,
+    PADDED_INPUTS: constexpr,
+    PADDED_OUTPUTS: constexpr,
+    BLOCK: constexpr,
+) -> None:
+    index = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    live = index < TAPS * PADDED_INPUTS * PADDED_OUTPUTS
+    place, real = _unpadded(index, INPUTS, OUTPUTS, PADDED_INPUTS, PADDED_OUTPUTS)
+    tl.store(packed + index, tl.load(weight + place, real & live, 0.0).to(tl.bfloat16), live)
+
+
+@triton.jit
+def pack_image(
+    image: tensor,  # (points, CHANNELS) fp32
+    gate: tensor,  # with GATED, values pass only where this is above zero: a ReLU's mask
+    packed: tensor,  # (points, PADDED) bf16
+    points: tensor,
+    CHANNELS: constexpr,
+    PADDED: constexpr,
+    GATED: constexpr,
+    BLOCK: constexpr,
+) -> None:
+    index = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    live = index < points * PADDED
+    place = index // PADDED * CHANNELS + index % PADDED
+    real = live & (index % PADDED < CHANNELS)
+    values = tl.load(image + place, real, 0.0)
+    if GATED:
+        values = tl.where(tl.load(gate + place, real, 0.0) > 0, values, 0.0)
+    tl.store(packed + index, values.to(tl.bfloat16), live)
+
+
+@triton.jit
+def update(
+    weight: tensor,
+    gradient: tensor,
+    first: tensor,  # the optimiser's state: one vector, or with STATES == 2, two
+    second: tensor,
+    numbers: tensor,
+    size: tensor,
+    RULE: constexpr,
+    STATES: constexpr,
+    NUMBERS: constexpr,
+    BLOCK: constexpr,
+) -> None:
+    index = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    live = index < size
+    state: tuple = (tl.load(first + index, live, 0.0),)
+    if STATES == 2:
+        state += (tl.load(second + index, live, 0.0),)
+    loaded: tuple = ()
+    for number in tl.static_range(NUMBERS):
+        loaded += (tl.load(numbers + number),)
+    new_weight, new_state = RULE(
+        tl.load(weight + index, live, 0.0), tl.load(gradient + index, live, 0.0), state, loaded
+    )
+    tl.store(weight + index, new_weight, live)
+    tl.store(first + index, new_state[0], live)
+    if STATES == 2:
+        tl.store(second + index, new_state[1], live)

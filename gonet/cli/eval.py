@@ -1,0 +1,38 @@
+"""Measure a model on games that it has not seen."""
+
+import argparse
+import json
+
+from gonet.cli.backend import add_backend_arguments
+from gonet.cli.filters import add_filter_arguments, filters_from
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a model file, or a run's folder")
+    add("paths", nargs="+", metavar="PATH", help="game records, a prepared data set or tensors")
+    add(
+        "--positions",
+        type=int,
+        metavar="N",
+        help="sample this many, evenly over all the games (default: all)",
+    )
+    add("--symmetries", type=int, choices=(1, 8), default=1, help="8 averages over turns and mirror images")
+    add("--json", action="store_true", help="print one JSON object")
+    add_backend_arguments(parser)
+    add_filter_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from gonet.data.load import load_dataset
+    from gonet.nn import load_model
+    from gonet.train.evaluation import evaluate
+
+    net = load_model(args.model, args.backend, args.precision)
+    dataset = load_dataset(*args.paths, filters=filters_from(args))
+    metrics = evaluate(net, dataset, positions=args.positions, symmetries=args.symmetries, progress=True)
+    if args.json:
+        print(json.dumps(metrics))
+        return
+    for name, value in metrics.items():
+        print(f"{name:<13} {value:{',' if isinstance(value, int) else '.4f'}}")

@@ -1,0 +1,132 @@
+"""A named run, from paths and settings to a folder with a model in it: what `gonet train` does."""
+
+import logging
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from gonet.backend import Backend, get_backend
+from gonet.data.batches import go_examples
+from gonet.data.dataset import Dataset
+from gonet.data.load import load_dataset
+from gonet.errors import GonetError
+from gonet.models import policy_net, value_net
+from gonet.nn import Network, SoftmaxCrossEntropy, SquaredError, load_model
+from gonet.nn.schedules import SCHEDULES
+from gonet.train.loop import Training
+from gonet.train.run_folder import RunFolder, StoredRun, new_run_path
+from gonet.train.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    model: Path
+    history: list[dict[str, Any]]  # as in metrics.jsonl
+
+
+def run_training(
+    task: str,
+    *paths: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    backend: str | Backend | None = None,
+    precision: str = "auto",
+    checkpoint_seconds: float = 60,
+    progress: bool = True,
+    **options: Any,
+) -> Run:
+    """Trains a "policy" or a "value" net. `options` are those of `gonet train`, such as `minutes=10`.
+
+    Raises GonetError.
+    """
+    if options.get("init"):
+        options["init"] = str(Path(options["init"]).absolute())
+    asked = Settings(task, [str(Path(path).absolute()) for path in paths] or None, **options)
+    if resume and out is None:
+        raise GonetError("--resume needs to know which run: add --out RUN")
+    device = get_backend(backend, precision)
+    folder = RunFolder(new_run_path(task) if out is None else Path(out), checkpoint_seconds)
+    with folder.claimed():
+        if folder.holds_a_run() and not resume:
+            raise GonetError(
+                f"{folder.path} already holds a run: add --resume to go on, or choose another --out"
+            )
+        stored = folder.read_checkpoint()
+        recorded = stored.settings if stored else folder.read_settings()
+        settings = asked.resuming(recorded) if recorded else asked.with_defaults(device.is_gpu)
+        if stored and stored.progress.finished:
+            if asked.paths and asked.paths != stored.settings.paths:
+                _load_data(settings)  # other data is not this run, finished or not
+            log.info("%s has already finished", folder.path)
+            return Run(folder.path, folder.model_path, stored.progress.history)
+        if not recorded and not asked.net and not asked.init:
+            log.info(
+                "No --net was given, so this is the %s net, as on any %s",
+                settings.net,
+                "GPU" if device.is_gpu else "CPU",
+            )
+        settings, training = _set_up(settings, device, stored)
+        folder.begin(settings, stored.progress.history if stored else [])
+        log.info(
+            "%s %s", f"Resuming at step {stored.progress.step:,} in" if stored else "Writing to", folder.path
+        )
+        history = training.run(progress, folder, stored.checkpoint(training.net) if stored else None)
+    return Run(folder.path, folder.model_path, history)
+
+
+def _set_up(settings: Settings, device: Backend, stored: StoredRun | None) -> tuple[Settings, Training]:
+    optimizer, budget, is_value = settings.build_optimizer(), settings.budget(), settings.task == "value"
+    net = load_model(settings.init, device) if settings.init and not stored else None
+    if net and is_value != (net.output_shape == (1,)):
+        raise GonetError(f"{settings.init} is not a {settings.task} net: give --init one that is")
+    dataset = _load_data(settings).labelled("outcomes" if is_value else "moves")
+    train, validation = dataset.split(settings.validation) if settings.validation else (dataset, None)
+    if stored:
+        net = Network(*stored.architecture, backend=device)
+    net = net or _new_network(settings, dataset, device)
+    log.info("Back end: %s", net.backend)
+    log.info(
+        "Training a %s net of %s parameters on %s positions, with %s more for validation, for %s",
+        settings.task,
+        f"{net.layout.size:,}",
+        f"{len(train):,}",
+        f"{len(validation or ()):,}",
+        budget,
+    )
+    assert settings.schedule and settings.batch and settings.seed is not None
+    return replace(settings, data=dataset.fingerprint), Training(
+        net,
+        go_examples(train, net.input_shape, net.output_shape),
+        None if validation is None else go_examples(validation, net.input_shape, net.output_shape),
+        SquaredError() if is_value else SoftmaxCrossEntropy(),
+        optimizer,
+        SCHEDULES[settings.schedule],
+        settings.batch,
+        settings.seed,
+        budget,
+        keep_best=is_value,
+    )
+
+
+def _load_data(settings: Settings) -> Dataset:
+    if not settings.paths:
+        log.info("No games were given, so these are the embedded ones: 1,000 machine-played games")
+    dataset = load_dataset(*settings.paths or (), filters=settings.game_filters())
+    if settings.data not in (None, dataset.fingerprint):
+        raise GonetError(
+            "cannot resume: the data is not what the run began with; give that, or start a new run"
+        )
+    return dataset
+
+
+def _new_network(settings: Settings, dataset: Dataset, device: Backend) -> Network:
+    assert settings.filters and settings.layers
+    planes, *board = dataset.shape
+    if settings.task == "value" and dataset.black_to_move is not None:
+        planes += 1
+    build = value_net if settings.task == "value" else policy_net
+    return build(settings.filters, settings.layers, (planes, *board), backend=device, seed=settings.seed)
