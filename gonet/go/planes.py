@@ -20,7 +20,7 @@ from gonet.go.encoding import (
     LADDER_ESCAPE,
     SENSIBLE,
 )
-from gonet.go.ladders import SEARCH, Search, push_ways_out, wins_ladder
+from gonet.go.ladders import WINS, Search, new_search, read_ladders
 from gonet.go.rules import (
     BLACK,
     CELLS,
@@ -62,7 +62,7 @@ Memo = Any
 
 def encode(positions: np.ndarray, turns: np.ndarray, codes: np.ndarray) -> None:
     """Play legal `turns`, filling a row of uint16 `codes` (N, size * size) before each that is not a pass."""
-    _encode(positions, np.zeros(1, MEMO), np.empty(1, SEARCH), turns, codes)
+    _encode(positions, np.zeros(1, MEMO), new_search(), turns, codes)
 
 
 @kernel
@@ -148,16 +148,10 @@ def flag_false_eyes(position: Position, memo: Memo, colour: int, count: int) -> 
 @kernel
 def flag_ladders(position: Position, memo: Memo, search: Search, prey: int, colour: int) -> None:
     """Flag the escapes of an own chain in atari, or the captures of an opposing one with two liberties."""
-    scan_chain(position, prey, np.int64(3))
-    if position.stones[prey] == colour:
-        flag, count = LADDER_ESCAPE, push_ways_out(position, search, np.int64(0))
-    else:
-        flag, count = LADDER_CAPTURE, 2
-        search.replies[0], search.replies[1] = position.liberties[0], position.liberties[1]
-    for index in range(count):
-        cell = search.replies[index]
-        if wins_ladder(position, search, prey, cell, colour, count):
-            memo.result[cell] |= flag
+    read_ladders(position, search, prey)
+    flag = LADDER_ESCAPE if position.stones[prey] == colour else LADDER_CAPTURE
+    for cell in range(CELLS):
+        memo.result[cell] |= flag if search.answers[prey, cell] & WINS else 0
 
 
 @kernel
@@ -180,12 +174,12 @@ def encode_position(position: Position, memo: Memo, search: Search, colour: int)
         # Stones are kept as the oldest. An empty point's `played_on` is that of a captured stone.
         newness = max(0, position.played_on[cell] - position.turn + BINS) * (position.stones[cell] != EMPTY)
         memo.result[cell] = memo.codes[colour, cell] - newness * BINS
-    ko_cell = position.ko - ko_ban(np.int64(0), colour)
-    if 0 < ko_cell < CELLS:
-        memo.result[ko_cell] = ILLEGAL
     flag_false_eyes(position, memo, colour, eyes)
     for index in range(preys):
         flag_ladders(position, memo, search, memo.preys[index], colour)
+    ko_cell = position.ko - ko_ban(np.int64(0), colour)
+    if 0 < ko_cell < CELLS:
+        memo.result[ko_cell] = ILLEGAL
 
 
 @entry_point
@@ -202,9 +196,9 @@ def _encode(
         if label != PASS:
             encode_position(position, memo, search, colour)
             for row in range(size):
-                for column in range(size):
-                    point, cell = np.uint64(row * size + column), np.uint64((row + 1) * STRIDE + column + 1)
-                    codes[filled, point] = memo.result[cell]
+                first_label, first_cell = np.uint64(row * size), np.uint64((row + 1) * STRIDE + 1)
+                for column in range(np.uint64(size)):  # unsigned, or each index is tested for wrapping
+                    codes[filled, first_label + column] = memo.result[first_cell + column]
             filled += 1
         if label != LOOK:
             captures = play_turn(position, colour, label)

@@ -19,7 +19,7 @@ EMPTY, BLACK, WHITE, EDGE = 0, 1, 2, 3
 PASS = -1
 
 STRIDE = MAX_SIZE + 1  # one border column serves the rows on both sides of it
-CELLS = (MAX_SIZE + 2) * STRIDE + 1
+CELLS = 448  # (MAX_SIZE + 2) * STRIDE + 1, rounded up so that loops over all cells are whole vectors
 NEIGHBOURS = (-STRIDE, -1, 1, STRIDE)
 MAX_TRIAL_DEPTH = 512  # moves that may be waiting to be taken back
 LONG_AGO = -1000  # the turn on which set-up stones count as played
