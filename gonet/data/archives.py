@@ -81,7 +81,7 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
         if entry.is_dir():
             if not entry.name.startswith(".") and entry.name != "__MACOSX":
                 yield from _walk(folder / entry.name, visited)
-        elif _is_wanted(entry.name) and (entry.is_file() or entry.is_symlink()):
+        elif _is_wanted(entry.name) and (entry.is_file() or not Path(entry).exists()):  # no pipes
             yield folder / entry.name
 
 
@@ -133,9 +133,6 @@ class Unpacker(Generic[Item]):
         except OSError as error:
             self._skip(str(path), f"cannot be opened: {error.strerror}")
 
-    def _expanded(self, stream: IO[bytes]) -> IO[bytes]:
-        return _metered(stream, self._spend)
-
     def _spend(self, count: int) -> None:
         self._bytes_left -= count
         if self._bytes_left < 0:
@@ -154,7 +151,8 @@ class Unpacker(Generic[Item]):
             try:
                 stream = opener()
                 if decompress := DECOMPRESSORS.get(suffix):
-                    yield from self._open(lambda: self._expanded(decompress(stream)), name, stem, layers + 1)
+                    expanded = _metered(decompress(stream), self._spend)
+                    yield from self._open(lambda: expanded, name, stem, layers + 1)
                 elif suffix in (".tar", ".zip"):
                     yield from self._open_archive(stream, name, suffix, layers)
                 else:
@@ -177,9 +175,13 @@ class Unpacker(Generic[Item]):
             self._skip(name, "an archive with no .sgf files, or a damaged one")
 
     def _zip_members(self, stream: IO[bytes]) -> Iterator[tuple[str, Callable[[], Any]]]:
+        def open_member(member: zipfile.ZipInfo) -> IO[bytes]:
+            self._spend(member.file_size)  # zipfile gives no more than the size declared
+            return archive.open(member)
+
         with zipfile.ZipFile(stream) as archive:
             for member in archive.infolist():
-                yield member.filename, partial(lambda info: self._expanded(archive.open(info)), member)
+                yield member.filename, partial(open_member, member)
 
     def _tar_members(self, stream: IO[bytes]) -> Iterator[tuple[str, Callable[[], Any]]]:
         # Without ignore_zeros, a damaged header would pass for the end of the archive.

@@ -74,13 +74,7 @@ def _cached(places: list[Path], filters: Filters) -> Dataset:
         from gonet.data.preparation import prepare_locked  # only now are Numba and sgfmill needed
 
         logger.info("Preparing the games, once, in %s", folder)
-        try:
-            report = prepare_locked(files, folder, filters, stamp)
-        except OSError as error:
-            raise GonetError(
-                f"cannot write the prepared games to {folder} ({error.strerror}): "
-                "make room there, or set GONET_CACHE to another folder"
-            ) from error
+        report = prepare_locked(files, folder, filters, stamp)
         logger.info(
             "%s%s", report, f"\nEach file and move is in {folder / REPORT_LOG}" if report.notes else ""
         )

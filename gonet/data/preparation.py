@@ -12,8 +12,8 @@ from tqdm.auto import tqdm
 from gonet.data.archives import StrPath, record_files
 from gonet.data.filters import NO_FILTERS, Filters
 from gonet.data.locking import LOCK_FILE, locked
-from gonet.data.records import count_as_used, games_in
-from gonet.data.report import Note, Report, printable
+from gonet.data.records import count_as_skipped, count_as_used, games_in
+from gonet.data.report import Report, printable
 from gonet.data.storage import FILES, MANIFEST, REPORT_LOG, STAGING, staging, write_manifest
 from gonet.data.writer import KeyedGame, write_games
 from gonet.errors import GonetError
@@ -117,4 +117,4 @@ def _chosen(
                 opening = hashlib.sha256(form[: size * size + OPENING_MOVES].data)
                 yield game, int.from_bytes(opening.digest()[:8], "little")
                 continue
-        report.add(Note("skipped", game.source, objection or "duplicate of an earlier game"))
+        count_as_skipped(game, objection or "duplicate of an earlier game", report)

@@ -27,7 +27,7 @@ def read_games(
         tally = Report() if report is None else report
         for game in games_in(files, tally):
             if objection := filters.objection(game):
-                tally.add(Note("skipped", game.source, objection))
+                count_as_skipped(game, objection, tally)
             else:
                 count_as_used(game, tally)
                 yield game
@@ -55,3 +55,10 @@ def count_as_used(game: Game, report: Report) -> None:
     report.positions += len(game.moves)
     if game.cut_short:
         report.add(Note("cut short", game.source, game.cut_short.reason, game.cut_short.move))
+
+
+def count_as_skipped(game: Game, reason: str, report: Report) -> None:
+    """For a game that could be read. Its own fault is still worth knowing."""
+    fault = game.cut_short
+    detail = f"also cut short at move {fault.move}: {fault.reason}" if fault else ""
+    report.add(Note("skipped", game.source, reason, detail=detail))

@@ -15,10 +15,13 @@ class Note:
     source: str
     reason: str
     move: int | None = None
+    detail: str = ""
 
     def __str__(self) -> str:
         place = self.source if self.move is None else f"{self.source}, move {self.move}"
-        return f"{self.verdict}: {printable(place)}: {self.reason}"
+        return f"{self.verdict}: {printable(place)}: {self.reason}" + (
+            f" ({self.detail})" if self.detail else ""
+        )
 
 
 @dataclass

@@ -71,8 +71,13 @@ def staging(folder: Path) -> Iterator[Path]:
         for name in FILES:
             with (stage / name).open("r+b") as file:
                 os.fsync(file.fileno())
-    except BaseException:
+    except BaseException as error:
         shutil.rmtree(stage, ignore_errors=True)
+        if isinstance(error, OSError):
+            raise GonetError(
+                f"cannot write the data set in {folder} ({error.strerror or error}): make room for about 730 "
+                "bytes a position, or use another disk (with --out, or GONET_CACHE for the cache)"
+            ) from error
         raise
     (folder / MANIFEST).unlink(missing_ok=True)
     for name in FILES:
@@ -97,9 +102,8 @@ def write_manifest(folder: Path, size: int, provenance: dict[str, Any]) -> None:
 
 def is_prepared(folder: Path) -> bool:
     """Whether the folder is meant as a prepared data set, whole or not."""
-    if any((folder / name).exists() for name in (STAGING, "codes.npy")):
-        return True
-    return (folder / MANIFEST).exists() and not (folder / "planes.npy").exists()
+    signs = (STAGING, "codes.npy", "game_keys.npy")
+    return any((folder / name).exists() for name in signs) and not (folder / "planes.npy").exists()
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -142,7 +146,7 @@ def open_prepared(folder: Path) -> Dataset:
 
 
 def _map_arrays(folder: Path) -> dict[str, np.ndarray]:
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for name, dtype in DTYPES.items():
         try:
             arrays[name] = array = np.lib.format.open_memmap(folder / f"{name}.npy", mode="r")

@@ -38,7 +38,7 @@ class _AnnounceCompiling(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if not self.announced and started.data["dispatcher"].py_func.__module__.startswith("gonet.go."):
             self.announced = True
-            logger.info("Compiling the Go rules and planes for this machine, which takes about ten seconds")
+            logger.info("Compiling the Go rules and planes for this machine; later runs reuse them")
 
     def on_end(self, ended: event.Event) -> None:
         pass

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from gonet.errors import GonetError
 from gonet.go.encoding import unpack_planes
 from gonet.go.planes import encode
 from gonet.go.rules import BLACK, PASS, WHITE, new_position
@@ -56,8 +57,11 @@ class Game:
 
     def to_codes(self) -> np.ndarray:
         """The positions before each of `moves`, packed as uint16 (N, size * size)."""
-        codes = np.empty((len(self.moves), self.size * self.size), np.uint16)
-        encode(new_position(self.setup), self.turns, codes)
+        points = self.size * self.size
+        if not ((self.turns >= (BLACK, PASS)) & (self.turns <= (WHITE, points - 1))).all():
+            raise GonetError("the game has a turn that is off the board: get games from read_games")
+        codes = np.empty((len(self.moves), points), np.uint16)
+        encode(new_position(self.setup), np.array(self.turns, np.int64), codes)
         return codes
 
     def to_arrays(self) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ _EASTERN_WIN = re.compile(rf"{_COLOUR}(?P<manner>[^黑黒白흑백]*[胜勝승][
 _LOSS = re.compile(
     rf"{_COLOUR}\s*(?:loses|lost|(?=resign|forfeit|.*[负負败敗패]け?$|认输|投了))(?P<manner>.*)"
 )
+_DRAW = re.compile(r"^\s*0+(?:[.,]0*)?$|[无無][胜勝]|무승부")  # "B+0" is how some programs write one
 # The ways to win that say something about the position. Any other (time, forfeit, offline...) does not.
 _ON_THE_BOARD = re.compile(
     rf"(?:[\s!.()/+]|by|r(?:es(?:ign(?:ation|ed|s)?)?)?|{_SCORE}|points?|pts?|moku|score"
@@ -37,7 +38,7 @@ def parse_result(text: str) -> tuple[str | None, bool]:
     win = _WIN.fullmatch(text) or _EASTERN_WIN.fullmatch(text)
     if not (match := win or _LOSS.fullmatch(text)):
         return None, False
-    if re.fullmatch(r"\s*0+([.,]0*)?", match["manner"]):  # "B+0" is how some programs write a draw
+    if _DRAW.search(match["manner"]):
         return None, False
     names_black = match["colour"] in ("black", "b", "黑", "黒", "흑")
     return "B" if names_black == bool(win) else "W", bool(_ON_THE_BOARD.fullmatch(match["manner"]))

@@ -8,6 +8,7 @@ import numpy as np
 
 from gonet.go.game import Fault, Game
 from gonet.go.game_info import parse_komi, parse_result
+from gonet.go.handicap import implied_setup
 from gonet.go.rules import (
     BLACK,
     EMPTY,
@@ -56,8 +57,12 @@ def _read_game(line: MainLine, source: str) -> Game:
         fault = Fault("move off the board", len(turns) + 1)
 
     handicap = int(info["HA"]) if re.fullmatch(r"\d{1,3}", info.get("HA", "")) else 0
-    turns_in_setup = _add_handicap(setup, turns, handicap) if handicap >= 2 and not setup.any() else 0
-    turns = turns[turns_in_setup:]
+    turns_in_setup = 0
+    if handicap >= 2 and not setup.any():
+        if not (implied := implied_setup(handicap, size, turns)):
+            raise _Unusable("a handicap with no stones, and no standard points that fit the moves")
+        setup, turns_in_setup = implied
+        turns = turns[turns_in_setup:]
     position = new_position(setup)
     if not every_chain_breathes(position):
         raise _Unusable("set-up stones with no liberties")
@@ -117,6 +122,9 @@ def _written_turns(line: MainLine) -> tuple[list[Property], bytearray, Fault | N
             was_edited = bool(written)
             if not was_edited:
                 edits.append((name, values))
+        elif name in ("GM", "SZ") and written:  # the next game, with no bracket before it
+            reason = DAMAGED
+            break
         elif name in ("B", "W", MOVE_RUN) and values:
             if was_edited:  # an edit after the last move, such as lifting dead stones, loses nothing
                 reason = "stones added or removed in mid-game"
@@ -167,29 +175,3 @@ def _setup_stones(edits: list[Property], size: int) -> np.ndarray:
             columns, rows = numbers[0::2], numbers[1::2]
             setup[min(rows) : max(rows) + 1, min(columns) : max(columns) + 1] = SETUP_COLOURS[name]
     return setup
-
-
-def _add_handicap(setup: np.ndarray, turns: np.ndarray, handicap: int) -> int:
-    """Put the stones that HA promises on an empty `setup`. Returns how many turns they were written as."""
-    opening = np.flatnonzero(turns[:, 1] != PASS)[:handicap]
-    colours, labels = turns[opening].T
-    if len(opening) and colours[0] == WHITE:
-        for point in _standard_points(handicap, len(setup)):
-            setup[point] = BLACK
-    elif (colours == BLACK).all() and len(set(labels)) == handicap:
-        setup.flat[labels] = BLACK
-        return int(opening[-1]) + 1
-    return 0
-
-
-def _standard_points(handicap: int, size: int) -> list[tuple[int, int]]:
-    """(row, column) of each stone under the Go Text Protocol's fixed placement."""
-    if handicap > (0 if size < 7 else 4 if size == 7 or size % 2 == 0 else 9):
-        raise _Unusable("a handicap with no stones, and no standard points for it")
-    near = 3 if size >= 13 else 2
-    far, middle = size - 1 - near, size // 2
-    corners = [(far, near), (near, far), (near, near), (far, far)]
-    sides = [(middle, near), (middle, far), (far, middle), (near, middle)]
-    if handicap >= 5 and handicap % 2:
-        return [*(corners + sides)[: handicap - 1], (middle, middle)]
-    return (corners + sides)[:handicap]

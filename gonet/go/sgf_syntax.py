@@ -24,20 +24,20 @@ MOVE_RUN = "GONETMOVERUN"
 
 # Only a game's first node holds these properties. FF[3] allows lower-case letters in their names.
 _ROOT_PROPERTY = rb"(?:G[a-z]*M|F[a-z]*F|S[a-z]*Z|C[a-z]*A)[a-z]*\s*\[[\w\s:.-]{1,40}\]"
-_ANY_PROPERTY = rb"[A-Za-z]{0,64}+\s*+\[(?:[^\\\]]|\\.){0,400}+\]\s*+"
+_ANY_PROPERTY = rb"[A-Za-z]{0,64}+\s*+\[[^\\\]]{0,300}+(?:\\.[^\\\]]{0,300}+){0,4}+\]\s*+"
 _ROOT_NODE = re.compile(rb"\(\s*+;\s*+(?:%s){0,40}?%s" % (_ANY_PROPERTY, _ROOT_PROPERTY), re.DOTALL)
-_ROOT_NODE_BYTES = 1 << 16  # more than a match can span
+_ROOT_NODE_BYTES = 1 << 16  # how far back to look for a first node that a read cut in two
 _CHARSET = re.compile(rb"(?<![A-Za-z])C[a-z]*A[a-z]{0,8}\s*\[\s*([\w:.-]{1,40})\s*\]")
 _TREE_START = re.compile(rb"\(\s*+;")
 _BARE_ROOT = re.compile(rb"(?<![A-Za-z])(?:[A-Z]{2}\[[^\[\]]{0,400}+\]\s*+){0,40}?" + _ROOT_PROPERTY)
-_MOVE_NODE = re.compile(rb";\s*+[BW]\[[a-z]{2}\]")
+_MOVE_NODE = re.compile(rb";\s*+(?:[BW]\[[a-z]{2}\]|%s)" % MOVE_RUN.encode())
 
-# The last byte of a damaged or mislabelled name can swallow the closing bracket, as the second half of a
-# character or by escaping it, and with it the next property. A space before the bracket prevents both.
-_NAME_BEFORE_PROPERTY = re.compile(
-    rb"((?:P[BWC]|[BW][TR]|EV|GN|RO|SO|US|AN|CP|RE|DT|RU|OT)\[[^\]]{0,400}[\x80-\xff]\\?)"
-    rb"(?=\][\s;(]*+[A-Z]{1,2}\[)"
-)
+# The last byte of damaged or mislabelled text can swallow the closing bracket, as the second half of a
+# character or by escaping it, and with it the next property or move. A space before the bracket prevents
+# both. A next "property" whose own bracket is escaped is only a quotation in a comment.
+_TEXT_BEFORE_PROPERTY = re.compile(rb"[\x80-\xff]\\?(?=\][\s;()]*+[A-Z]{1,2}\[(?![^\]\x80-\xff]{0,40}\\\]))")
+# A bracket that is followed by another, with no SGF between them, is text that its writer did not escape.
+_BRACKET_IN_TEXT = re.compile(rb"\](?=[^\[\];()]*+\])")
 # Most of a record is nodes of one move. Joining them into one value spares the tokeniser three tokens a
 # move. A bracket after a letter is never escaped, so what follows one cannot be inside a comment.
 _PLAIN_MOVES = re.compile(rb"\](?<=[a-z]\])((?:\s*+;[BW]\[[a-z]{2}\])+)(?=\s*+[;()])")
@@ -98,7 +98,7 @@ def _to_utf8(record: bytes) -> bytes:
         return record
     charset = _CHARSET.search(record)
     codec = _codec(charset[1].decode()) if charset else "utf-8"
-    return _NAME_BEFORE_PROPERTY.sub(rb"\1 ", record).decode(codec, "replace").encode()
+    return _TEXT_BEFORE_PROPERTY.sub(rb"\g<0> ", record).decode(codec, "replace").encode()
 
 
 def _join_moves(run: re.Match[bytes]) -> bytes:
@@ -110,13 +110,13 @@ def _read_trees(text: bytes) -> Iterator[MainLine | Fault]:
     if len(text) > MAX_GAME_MARKS and sum(map(text.count, b"[;()")) > MAX_GAME_MARKS:
         yield TOO_MANY_NODES
         return
-    text = _PLAIN_MOVES.sub(_join_moves, text)
-    end, may_open_with_move = 0, True
+    text = _BRACKET_IN_TEXT.sub(b"?", _PLAIN_MOVES.sub(_join_moves, text))
+    end, may_open_with_move, was_mended = 0, True, False
     while True:
         tree = _TREE_START.search(text, end)
         start = tree.start() if tree else len(text)
-        if bare_root := _BARE_ROOT.search(text, end, start):  # a game that lost its "(" or its ";"
-            text, start = b"(;" + text[bare_root.start() :], 0
+        if not was_mended and (bare_root := _BARE_ROOT.search(text, end, start)):  # it lost its "(" or ";"
+            text, start, was_mended = b"(;" + text[bare_root.start() :], 0, True
         elif _MOVE_NODE.search(text, end, start):
             yield STRAY_VARIATION
             return
