@@ -70,18 +70,22 @@ class Dataset:
 
     def sample(self, n: int) -> "Dataset":
         """At most n positions, spread evenly over the whole view, and the same on every call."""
-        if n < 1:
-            raise GonetError(f"cannot take a sample of {n} positions: ask for 1 or more")
-        if n >= len(self):
-            return self
-        # One at random from each of n equal stretches. An even stride would pick a single colour.
-        edges = np.arange(n + 1, dtype=np.int64) * len(self) // n
-        return replace(self, rows=self.rows[np.random.default_rng(0).integers(edges[:-1], edges[1:])])
+        return replace(self, rows=sample_rows(self.rows, n))
 
     def planes(self, indices: np.ndarray | list[int] | range | slice) -> np.ndarray:
         """The planes (n, C, H, W) of this view's positions `indices`, which count from 0 to len(self)."""
         inputs = np.asarray(self.inputs[np.atleast_1d(self.rows[indices])])
         return unpack_planes(inputs, *self.shape[1:]) if self.packed else inputs
+
+
+def sample_rows(rows: np.ndarray, n: int) -> np.ndarray:
+    """One at random from each of n equal stretches of `rows`. An even stride would pick a single colour."""
+    if n < 1:
+        raise GonetError(f"cannot take a sample of {n} positions: ask for 1 or more")
+    if n >= len(rows):
+        return rows
+    edges = np.arange(n + 1, dtype=np.int64) * len(rows) // n
+    return rows[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
 
 
 def _held_out(count: int, share: float, unit: str) -> int:

@@ -13,10 +13,10 @@ import numpy as np
 
 from gonet.data.report import printable
 from gonet.data.storage import DTYPES, GAME_SOURCES, ArrayWriter
-from gonet.go.game import Game
+from gonet.go.game import Game, encode_games
 from gonet.machine import usable_cores
 
-JOB_POSITIONS = 4096  # about 3 MB of codes, and a few hundredths of a second
+JOB_POSITIONS, JOB_GAMES = 4096, 256  # either takes about 3 MB
 POSITION_ARRAYS = ("codes", "moves", "outcomes", "black_to_move")
 
 KeyedGame = tuple[Game, int]  # with its entry in game_keys
@@ -37,7 +37,7 @@ def write_games(folder: Path, size: int, games: Iterable[KeyedGame]) -> None:
                 job.append((game, key))
                 game_count += 1
                 row_count += len(game.moves)
-                if row_count - first_row >= JOB_POSITIONS:
+                if row_count - first_row >= JOB_POSITIONS or len(job) == JOB_GAMES:
                     waiting.append(pool.submit(_write_job, writers, job, first_game, first_row))
                     job, first_game, first_row = [], game_count, row_count
                     if len(waiting) > 2 * workers:  # reading is the faster half: hold it back
@@ -57,7 +57,7 @@ def _write_job(
     writers: dict[str, ArrayWriter], job: list[KeyedGame], first_game: int, first_row: int
 ) -> None:
     games = [game for game, _ in job]
-    writers["codes"].write(first_row, np.concatenate([game.to_codes() for game in games]))
+    writers["codes"].write(first_row, encode_games(games))
     for name in POSITION_ARRAYS[1:]:
         writers[name].write(first_row, np.concatenate([getattr(game, name) for game in games]))
     starts = np.cumsum([first_row, *(len(game.moves) for game in games[:-1])])

@@ -18,7 +18,7 @@ from gonet.go.rules import (
     WHITE,
     every_chain_breathes,
     label_cells,
-    new_position,
+    new_positions,
     play_turns,
 )
 
@@ -45,7 +45,7 @@ class Board:
             )
         _colour_number(to_move)
         self.size, self.to_move = size, to_move
-        self._position = new_position(stones)
+        self._position = new_positions(stones)
         if not every_chain_breathes(self._position):
             raise GonetError("the set-up has stones with no liberties: take them off")
 
@@ -88,9 +88,7 @@ class Board:
 
     def codes(self) -> np.ndarray:
         """The packed position, uint16 (size * size,), as the player to move sees it."""
-        codes = np.empty((1, self.size**2), np.uint16)
-        encode(self._position, np.array([[_colour_number(self.to_move), LOOK]], np.int64), codes)
-        return codes[0]
+        return encode(self._position, [np.array([[_colour_number(self.to_move), LOOK]])])[0]
 
     def planes(self) -> np.ndarray:
         """uint8 (48, size, size), as the player to move sees them."""

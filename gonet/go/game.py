@@ -5,10 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from gonet.errors import GonetError
 from gonet.go.encoding import unpack_planes
 from gonet.go.planes import encode
-from gonet.go.rules import BLACK, PASS, WHITE, new_position
+from gonet.go.rules import BLACK, PASS, WHITE, new_positions
 from gonet.go.symmetry import symmetries
 
 
@@ -57,12 +56,7 @@ class Game:
 
     def to_codes(self) -> np.ndarray:
         """The positions before each of `moves`, packed as uint16 (N, size * size)."""
-        points = self.size * self.size
-        if not ((self.turns >= (BLACK, PASS)) & (self.turns <= (WHITE, points - 1))).all():
-            raise GonetError("the game has a turn that is off the board: get games from read_games")
-        codes = np.empty((len(self.moves), points), np.uint16)
-        encode(new_position(self.setup), np.array(self.turns, np.int64), codes)
-        return codes
+        return encode_games([self])
 
     def to_arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """(planes, moves): uint8 (N, 48, size, size) and N labels, one for each move that is not a pass."""
@@ -78,6 +72,11 @@ class Game:
         setups = self.setup.ravel()[symmetries(self.size, self.size)]
         forms = np.hstack([setups, _moved_labels(self.size)[:, self.moves] + colours]).astype("<u2")
         return np.frombuffer(min(form.tobytes() for form in forms), "<u2")
+
+
+def encode_games(games: list[Game]) -> np.ndarray:
+    """The `to_codes` of games of one size, end to end."""
+    return encode(new_positions(*(game.setup for game in games)), [game.turns for game in games])
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gonet.go.rules import BLACK, OCCUPIED, PASS, WHITE, new_position, play_turns
+from gonet.go.rules import BLACK, OCCUPIED, PASS, WHITE, new_positions, play_turns
 
 
 def implied_setup(handicap: int, size: int, turns: np.ndarray) -> tuple[np.ndarray, int] | None:
@@ -39,7 +39,7 @@ def _fixed_layouts(handicap: int, size: int) -> list[np.ndarray]:
 
 def _is_contradicted(layout: np.ndarray, turns: np.ndarray) -> bool:
     """Whether the game plays on one of these stones, which therefore was never there."""
-    played, refusal = play_turns(new_position(layout), turns)
+    played, refusal = play_turns(new_positions(layout), turns)
     if refusal != OCCUPIED:
         return False
     label = turns[played, 1]

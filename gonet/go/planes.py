@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gonet.errors import GonetError
 from gonet.go.compiling import entry_point, kernel
 from gonet.go.encoding import (
     BINS,
@@ -60,9 +61,19 @@ MEMO = np.dtype(
 Memo = Any
 
 
-def encode(positions: np.ndarray, turns: np.ndarray, codes: np.ndarray) -> None:
-    """Play legal `turns`, filling a row of uint16 `codes` (N, size * size) before each that is not a pass."""
-    _encode(positions, np.zeros(1, MEMO), new_search(), turns, codes)
+def encode(positions: np.ndarray, games: list[np.ndarray]) -> np.ndarray:
+    """Play each game's legal turns on its position, and return the codes before each that is not a pass.
+
+    The positions are of one size, and the result is uint16 (N, size * size). Many games in one call keep
+    threads from queueing for the GIL.
+    """
+    size, turns = int(positions["size"][0]), np.concatenate(games, dtype=np.int64)
+    if not ((turns >= (BLACK, LOOK)) & (turns <= (WHITE, size * size - 1))).all():
+        raise GonetError("a game has a turn that is off the board: get games from read_games")
+    codes = np.empty((np.count_nonzero(turns[:, 1] != PASS), size * size), np.uint16)
+    starts = np.cumsum([0, *map(len, games)], dtype=np.int64)
+    _encode_games(positions, np.zeros(1, MEMO), new_search(), turns, starts, codes)
+    return codes
 
 
 @kernel
@@ -183,26 +194,31 @@ def encode_position(position: Position, memo: Memo, search: Search, colour: int)
 
 
 @entry_point
-def _encode(
-    positions: np.ndarray, memos: np.ndarray, searches: np.ndarray, turns: np.ndarray, codes: np.ndarray
+def _encode_games(
+    positions: np.ndarray,
+    memos: np.ndarray,
+    searches: np.ndarray,
+    turns: np.ndarray,
+    starts: np.ndarray,
+    codes: np.ndarray,
 ) -> None:
-    position, memo, search = positions[0], memos[0], searches[0]
-    size = position.size
-    for label in range(size * size):
-        note_change(position, memo, cell_of(label, size))
-    filled = 0
-    for index in range(len(turns)):
-        colour, label = turns[index, 0], turns[index, 1]
-        if label != PASS:
-            encode_position(position, memo, search, colour)
-            for row in range(size):
-                first_label, first_cell = np.uint64(row * size), np.uint64((row + 1) * STRIDE + 1)
-                for column in range(np.uint64(size)):  # unsigned, or each index is tested for wrapping
-                    codes[filled, first_label + column] = memo.result[first_cell + column]
-            filled += 1
-        if label != LOOK:
-            captures = play_turn(position, colour, label)
+    memo, search, size, filled = memos[0], searches[0], positions[0].size, 0
+    for game in range(len(positions)):
+        position = positions[game]
+        for label in range(size * size):
+            note_change(position, memo, cell_of(label, size))
+        for turn in range(starts[game], starts[game + 1]):
+            colour, label = turns[turn, 0], turns[turn, 1]
             if label != PASS:
-                note_change(position, memo, cell_of(label, size))
-            for captured in range(captures):
-                note_change(position, memo, np.int64(position.captured[captured]))
+                encode_position(position, memo, search, colour)
+                for row in range(size):
+                    first_label, first_cell = np.uint64(row * size), np.uint64((row + 1) * STRIDE + 1)
+                    for column in range(np.uint64(size)):  # unsigned, or each index is tested for wrapping
+                        codes[filled, first_label + column] = memo.result[first_cell + column]
+                filled += 1
+            if label != LOOK:
+                captures = play_turn(position, colour, label)
+                if label != PASS:
+                    note_change(position, memo, cell_of(label, size))
+                for captured in range(captures):
+                    note_change(position, memo, np.int64(position.captured[captured]))

@@ -59,14 +59,14 @@ def label_cells(size: int) -> np.ndarray:
     return (rows + 1) * STRIDE + columns + 1
 
 
-def new_position(setup: np.ndarray) -> np.ndarray:
-    """An array of one POSITION with these stones, (size, size) of EMPTY, BLACK and WHITE."""
-    positions = np.zeros(1, POSITION)
-    positions["size"] = len(setup)
+def new_positions(*setups: np.ndarray) -> np.ndarray:
+    """An array with a POSITION for each set-up, (size, size) of EMPTY, BLACK and WHITE."""
+    size = len(setups[0])
+    positions = np.zeros(len(setups), POSITION)
+    positions["size"] = size
     positions["played_on"] = LONG_AGO
-    stones = positions["stones"][0]
-    stones[:] = EDGE
-    stones[label_cells(len(setup))] = setup.ravel()
+    positions["stones"] = EDGE
+    positions["stones"][:, label_cells(size)] = np.reshape(setups, (len(setups), size * size))
     return positions
 
 

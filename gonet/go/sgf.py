@@ -18,7 +18,7 @@ from gonet.go.rules import (
     REFUSALS,
     WHITE,
     every_chain_breathes,
-    new_position,
+    new_positions,
     play_turns,
 )
 from gonet.go.sgf_syntax import MOVE_RUN, MainLine, Property, main_lines, simple_text
@@ -63,7 +63,7 @@ def _read_game(line: MainLine, source: str) -> Game:
             raise _Unusable("a handicap with no stones, and no standard points that fit the moves")
         setup, turns_in_setup = implied
         turns = turns[turns_in_setup:]
-    position = new_position(setup)
+    position = new_positions(setup)
     if not every_chain_breathes(position):
         raise _Unusable("set-up stones with no liberties")
     played, refusal = play_turns(position, turns)
