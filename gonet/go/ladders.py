@@ -54,8 +54,13 @@ def new_search() -> np.ndarray:
 
 @kernel
 def push_ways_out(position: Position, search: Search, top: int) -> int:
-    """Push the ways out of the chain in atari that was scanned last. Returns the new top of `replies`."""
-    first, size, last_liberty = top, position.chain_size, position.liberties[0]
+    """Push the ways out of the chain in atari that was scanned last. Returns the new top of `replies`.
+
+    Captures go on top: one often escapes at once, where extending means reading a whole ladder.
+    """
+    first, size = top, position.chain_size
+    search.replies[top] = position.liberties[0]
+    top += 1
     hunter = opponent(np.int64(position.stones[position.chain[0]]))
     hunters, prey_scan = 0, position.scan
     for index in range(size):
@@ -70,9 +75,8 @@ def push_ways_out(position: Position, search: Search, top: int) -> int:
             first_match = first
             while search.replies[first_match] != capture:
                 first_match += 1
-            top += first_match == top and capture != last_liberty
-    search.replies[top] = last_liberty
-    return top + 1
+            top += first_match == top
+    return top
 
 
 @kernel
