@@ -17,6 +17,8 @@ from gonet.machine import free_memory, usable_cores
 CACHE_LINE = 64
 WORTH_A_THREAD = 4e6  # FLOPs: any less is over before another thread has woken
 FEWEST_ROWS = 4  # a worker reads every weight; for fewer rows, it is better to share out each product
+# A slice has this many rows, or more if they are small. Longer ones are no faster, and take more memory.
+SLICE_ROWS, SLICE_ELEMENTS = 16, 1 << 20
 VECTOR_PIECE = 1 << 16  # elements: a piece and its temporaries stay in the second-level cache
 
 
@@ -49,9 +51,9 @@ class CpuBackend(Backend):
     def free_memory(self) -> int | None:
         return free_memory()
 
-    def share_out(self, rows: int, flops: int, floats: int, parameters: int) -> list[list[slice]]:
+    def share_out(self, rows: int, flops: int, floats: int) -> list[list[slice]]:
         workers = max(1, min(self.threads, rows // FEWEST_ROWS, int(rows * flops / WORTH_A_THREAD)))
-        longest = int(os.environ.get("SLICE", 16))
+        longest = max(SLICE_ROWS, SLICE_ELEMENTS // floats)
         return [split_at_most(share, longest) for share in split_evenly(0, rows, workers)]
 
     def for_each(self, work: Callable[[Item], None], items: Sequence[Item]) -> None:
@@ -73,13 +75,18 @@ class CpuBackend(Backend):
 
     def matmul(self, left: Array, right: Array, out: Array, threads: int) -> None:
         def multiply(part: slice) -> None:
-            np.matmul(left[part], right[part] if right.ndim == 3 else right, out=out[part])
+            if right.ndim == 2:
+                np.matmul(left[part], right, out=out[part])
+            else:  # only Winograd has stacks
+                from gonet.backend import products
+
+                products.multiply(left[part], right[part], out[part])
 
         parts = min(threads, len(out), int(2 * out.size * left.shape[-1] / WORTH_A_THREAD))
         if parts > 1:
             self._side_by_side(multiply, split_evenly(0, len(out), parts))
         else:
-            np.matmul(left, right, out=out)
+            multiply(slice(None))
 
     def take_rows(self, table: Array, indices: Array, out: Array) -> None:
         np.take(table, indices, axis=0, out=out, mode="clip")  # the default mode copies `out` twice

@@ -2,7 +2,6 @@
 
 A tile touches up to 128 addresses, far more than a compiler will prove distinct, so it would not vectorise a
 plain loop. `_transform_tile` therefore spells the vectors out in LLVM's portable form, which suits any CPU.
-Numba's cache watches one file only, so all that shapes the machine code stays in this one.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,17 +10,16 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.polynomial.polynomial import polyfromroots
 
+from gonet.backend.vector_code import INT32, VectorCode, whole
 from gonet.jit import compile_kernel
 
 POINTS = (0, 1, -1, 2, -0.5, 0.5, -2)  # with infinity; each prefix is a set that rounds well
 WIDEST_VECTOR = 16
-FUSABLE = ("contract",)
 
 
 class Matrices(NamedTuple):
@@ -84,15 +82,15 @@ def _compiled(stage: int, tile: int, size: int, lanes: int) -> Callable[..., Non
 
     # Numba names machine code and cache files after the function, so each variant needs a name of its own.
     kernel.__qualname__ = f"{Stage(stage).name.lower()}_{tile}_{size}_{lanes}"
-    images, whole = types.float32[:, :, :, ::1], types.intp
+    images, number = types.float32[:, :, :, ::1], types.intp
     arguments = (
         images,
         images,
         types.float32[:, :, :],
         types.float32[:, ::1],
-        whole,
-        whole,
-        whole,
+        number,
+        number,
+        number,
         types.float32,
     )
     return compile_kernel(kernel, types.void(*arguments), "the CPU convolution")
@@ -121,104 +119,91 @@ def _transform_tile(
 
 
 class _TileWriter:
-    """Emits the loop over one tile's channels. Addresses are in floats from an array's start."""
+    """Emits the loop over one tile's channels."""
 
     def __init__(self, builder: Any, lanes: int, arrays: Sequence[Any], place: Any, floor: Any) -> None:
         self.builder = builder
-        self.lanes = lanes
-        self.vector = ir.VectorType(ir.FloatType(), lanes)
-        self.image, self.companion, self.tiles, self.off_image = arrays
+        self.code = VectorCode(builder, lanes)
+        self.image, self.companion, self.tiles, self.zeros = (
+            builder.ptrtoint(x.data, cgutils.intp_t) for x in arrays
+        )
+        self.bin = builder.add(self.zeros, builder.extract_value(arrays[3].strides, 0))
         self.index, self.row, self.top, self.left, self.padding = cgutils.unpack_tuple(builder, place)
-        _, self.height, self.width, self.channels = cgutils.unpack_tuple(builder, self.image.shape)
-        self.floor = self.splat(floor)
+        _, self.height, self.width, self.channels = cgutils.unpack_tuple(builder, arrays[0].shape)
+        self.image_strides = cgutils.unpack_tuple(builder, arrays[0].strides)[:3]
+        self.between_components, self.between_tiles, _ = cgutils.unpack_tuple(builder, arrays[2].strides)
+        self.floor = self.code.splat(floor)
 
     def write(self, stage: Stage, tile: int, size: int) -> None:
-        b, matrices = self.builder, cook_toom(tile, size)
+        b, matrices, lanes = self.builder, cook_toom(tile, size), whole(self.code.lanes)
         matrix = [matrices.input, matrices.output, matrices.output.T, matrices.input.T][stage]
-        span = tile + size - 1
-        with cgutils.for_range_slice(b, _whole(0), self.channels, _whole(self.lanes)) as (first_new, _):
+        self.stage, self.tile, self.size = stage, tile, size
+        with cgutils.for_range_slice(b, whole(0), self.channels, lanes) as (first_new, _):
             # The last vector steps back to end on the last channel, and so may redo a few.
-            last = b.sub(self.channels, _whole(self.lanes))
+            last = b.sub(self.channels, lanes)
             self.channel = b.select(b.icmp_signed("<", first_new, last), first_new, last)
-
-            def read(i: int, j: int) -> Any:
-                if stage in (Stage.OUTPUT, Stage.INPUT_GRADIENT):
-                    return self.load(self.component(i * span + j))
-                value = self.load(self.point(self.image, i, j))
-                if stage == Stage.INPUT:
-                    return value
-                active = b.fcmp_ordered(">", self.load(self.point(self.companion, i, j)), self.floor)
-                return b.select(active, value, self.vector(None))
-
+            self.redone = b.sub(first_new, self.channel)
             side = matrix.shape[1]
-            columns = [self.mix(matrix, [read(i, j) for i in range(side)]) for j in range(side)]
+            columns = [self.mix(matrix, [self.read(i, j) for i in range(side)]) for j in range(side)]
             for i, row in enumerate(zip(*columns, strict=True)):
                 for j, value in enumerate(self.mix(matrix, row)):
-                    if stage in (Stage.INPUT, Stage.OUTPUT_GRADIENT):
-                        self.store(value, self.component(i * span + j))
-                        continue
-                    target = self.point(self.image, i, j, writing=True)
-                    if stage == Stage.OUTPUT:
-                        value = b.fadd(value, self.load(self.companion.data))
-                        value = b.select(b.fcmp_ordered("<", value, self.floor), self.floor, value)
-                    elif min(i, j) < size - 1:
-                        value = self.add_overlap(value, target, i < size - 1, j < size - 1, first_new)
-                    self.store(value, target)
+                    self.put(value, i, j)
 
     def mix(self, matrix: np.ndarray, values: Sequence[Any]) -> list[Any]:
-        """matrix @ values, with no work for a 0 and no product for a 1."""
-        b, results = self.builder, []
+        """matrix @ values. A 0 costs nothing, and a sum starts from a 1 where it has one."""
+        results = []
         for row in matrix:
-            terms = sorted(((float(c), i) for i, c in enumerate(row) if c), key=lambda term: term[0] != 1)
-            scaled = [
-                values[i] if c == 1 else b.fmul(values[i], self.vector([c] * self.lanes), flags=FUSABLE)
-                for c, i in terms
-            ]
-            total = scaled[0]
-            for term in scaled[1:]:
-                total = b.fadd(total, term, flags=FUSABLE)
+            total = self.constant(-0.0)  # adding it changes nothing, so the compiler drops it
+            for index in sorted(np.flatnonzero(row), key=lambda index: row[index] != 1):
+                total = self.code.add_product(total, self.constant(row[index]), values[index])
             results.append(total)
         return results
 
-    def add_overlap(self, value: Any, target: Any, upper: bool, leftmost: bool, first_new: Any) -> Any:
-        """Adds what the tile above or to the left has written here, and leaves redone channels as they are."""
-        b, written = self.builder, cgutils.false_bit
-        for overlaps, start in ((upper, self.top), (leftmost, self.left)):
-            if overlaps:
-                written = b.or_(written, b.icmp_signed(">", start, b.neg(self.padding)))
-        old = self.load(target)
-        total = b.fadd(value, b.select(written, old, self.vector(None)))
-        redone = self.splat(b.trunc(b.sub(first_new, self.channel), ir.IntType(32)))
-        return b.select(b.icmp_signed("<", redone.type(list(range(self.lanes))), redone), old, total)
+    def read(self, i: int, j: int) -> Any:
+        if self.stage in (Stage.OUTPUT, Stage.INPUT_GRADIENT):
+            return self.code.load(self.component(i, j))
+        value = self.code.load(self.point(self.image, i, j, self.zeros))
+        if self.stage == Stage.INPUT:
+            return value
+        y = self.code.load(self.point(self.companion, i, j, self.zeros))
+        return self.builder.select(self.builder.fcmp_ordered(">", y, self.floor), value, self.code.zero)
 
-    def point(self, array: Any, i: int, j: int, writing: bool = False) -> Any:
-        b = self.builder
-        y, x = b.add(self.top, _whole(i)), b.add(self.left, _whole(j))
+    def put(self, value: Any, i: int, j: int) -> None:
+        b, code = self.builder, self.code
+        if self.stage in (Stage.INPUT, Stage.OUTPUT_GRADIENT):
+            code.store(value, self.component(i, j))
+            return
+        target = self.point(self.image, i, j, self.bin)
+        if self.stage == Stage.OUTPUT:
+            value = b.fadd(value, code.load(code.at(self.companion, (self.channel, 4))))
+            value = b.select(b.fcmp_ordered("<", value, self.floor), self.floor, value)  # a NaN stays one
+        elif min(i, j) < self.size - 1:
+            # Add what the tile above or to the left wrote here, and leave redone channels as they are.
+            written = cgutils.false_bit
+            for offset, start in ((i, self.top), (j, self.left)):
+                if offset < self.size - 1:
+                    written = b.or_(written, b.icmp_signed(">", start, b.neg(self.padding)))
+            old, redone = code.load(target), code.splat(b.trunc(self.redone, INT32))
+            value = b.fadd(value, b.select(written, old, code.zero))
+            value = b.select(b.icmp_signed("<", redone.type(list(range(code.lanes))), redone), old, value)
+        code.store(value, target)
+
+    def point(self, image: Any, i: int, j: int, off_image: Any) -> Any:
+        b, code = self.builder, self.code
+        y, x = b.add(self.top, whole(i)), b.add(self.left, whole(j))
         inside = b.and_(b.icmp_unsigned("<", y, self.height), b.icmp_unsigned("<", x, self.width))
-        offset = b.mul(b.add(b.mul(b.add(b.mul(self.row, self.height), y), self.width), x), self.channels)
-        spare = b.mul(b.extract_value(self.off_image.shape, 1), _whole(int(writing)))
-        return b.select(inside, b.gep(array.data, [offset]), b.gep(self.off_image.data, [spare]))
+        address = code.at(image, *zip((self.row, y, x), self.image_strides, strict=True))
+        address = code.at(b.select(inside, address, off_image), (self.channel, 4))
+        code.prefetch(code.at(address, (self.tile, self.image_strides[1])))  # for the next row of tiles
+        return address
 
-    def component(self, number: int) -> Any:
-        b = self.builder
-        between_components, between_tiles, _ = cgutils.unpack_tuple(b, self.tiles.strides)
-        in_bytes = b.add(b.mul(between_components, _whole(number)), b.mul(between_tiles, self.index))
-        return b.gep(self.tiles.data, [b.ashr(in_bytes, _whole(2))])
+    def component(self, i: int, j: int) -> Any:
+        number = i * (self.tile + self.size - 1) + j
+        terms = (number, self.between_components), (self.index, self.between_tiles), (self.channel, 4)
+        address = self.code.at(self.tiles, *terms)
+        # The processor's own prefetcher cannot follow this many streams at once.
+        self.code.prefetch(self.code.at(address, (1, self.between_tiles)))
+        return address
 
-    def load(self, start: Any) -> Any:
-        return self.builder.load(self.at_channel(start), align=4)
-
-    def store(self, value: Any, start: Any) -> None:
-        self.builder.store(value, self.at_channel(start), align=4)
-
-    def at_channel(self, start: Any) -> Any:
-        return self.builder.bitcast(self.builder.gep(start, [self.channel]), self.vector.as_pointer())
-
-    def splat(self, scalar: Any) -> Any:
-        blank = ir.VectorType(scalar.type, self.lanes)(None)
-        first = self.builder.insert_element(blank, scalar, ir.IntType(32)(0))
-        return self.builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), self.lanes)(None))
-
-
-def _whole(number: int) -> Any:
-    return cgutils.intp_t(number)
+    def constant(self, number: float) -> Any:
+        return self.code.zero.type([float(number)] * self.code.lanes)

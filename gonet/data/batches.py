@@ -188,7 +188,7 @@ class Batch:
         examples, points = self.examples, self._point_maps[turns]  # (n, points)
         x = x.reshape(*points.shape, -1)
         if examples.packed:
-            codes = self._inputs[rows[:, None], points]
+            codes = self._inputs.reshape(-1).take(rows[:, None] * points.shape[1] + points)
             if examples.black_to_move is not None:
                 codes = codes + len(STATE_PLANES) * sides[:, None]
             self.backend.take_rows(self._table, codes, x)

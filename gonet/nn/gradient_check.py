@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +17,8 @@ from gonet.nn.summary import table
 # gradient is wrong at every step.
 STEPS = (1e-4, 1e-5, 1e-6, 1e-7)
 # No step clears a kink that the point lies exactly on, as zero biases on zero inputs do. A nudge moves it off.
-NUDGE = 1e-3
+# Among a million units one may still lie too close, so what fails is tried again at other nudged points.
+NUDGE, POINTS = 1e-3, 3
 EVERY_ELEMENT_UP_TO = 2e9  # FLOPs for one difference of every parameter; beyond it, sample
 
 
@@ -67,34 +69,49 @@ def check_gradients(
     net, inputs = network.to(precision="fp64"), network.checked_inputs(inputs)
     if samples is None:
         samples = net.layout.size if net.layout.size * net.flops * len(inputs) <= EVERY_ELEMENT_UP_TO else 2
-    prober = _Prober(np.random.default_rng(seed), samples, directions, tolerance)
-    point = prober.nudged(net.get_parameters())
-    net.set_parameters(point)
-    _, gradient = net.cost_and_gradient(inputs, targets, loss, l2)
-
-    def cost_with(place: slice, values: np.ndarray) -> float:
-        with net.changing_parameters() as parameters:
-            parameters[place] = net.backend.to_device(values)
-        return net.cost(inputs, targets, loss, l2)
-
-    places = {name: net.layout.places[name] for name in net.layout.tensors}
-    errors = {
-        name: prober.error(partial(cost_with, at), point[at], gradient[at]) for name, at in places.items()
-    }
-    wrong = [int(name.partition(".")[0]) for name, error in errors.items() if not error <= tolerance]
+    prober, start = _Prober(samples, directions, tolerance, seed), net.get_parameters()
+    errors = dict.fromkeys(net.layout.tensors, math.inf)
+    for _ in range(POINTS):
+        if not (unproved := [name for name, error in errors.items() if error > tolerance]):
+            break
+        net.set_parameters(prober.nudged(start))
+        gradient = net.layout.by_name(net.cost_and_gradient(inputs, targets, loss, l2)[1])
+        for index, names in groupby(unproved, _layer_of):
+            # A layer's tensors change nothing below it, so each difference runs only the rest of the network.
+            upper, x = net.section(index, len(net.layers)), net.section(0, index).predict(inputs)
+            for name in names:
+                own_name = f"0.{name.partition('.')[2]}"
+                cost = partial(_cost_with, upper, own_name, x, targets, loss, l2)
+                errors[name] = min(
+                    errors[name], prober.error(cost, upper.weights()[own_name], gradient[name])
+                )
+    wrong = [_layer_of(name) for name, error in errors.items() if error > tolerance]
     fault = _find_fault(net, inputs, targets, loss, max(wrong), prober) if wrong else None
     return GradientReport(errors, tolerance, fault)
 
 
+def _layer_of(tensor: str) -> int:
+    return int(tensor.partition(".")[0])
+
+
+def _cost_with(
+    net: Network, name: str, inputs: np.ndarray, targets: ArrayLike, loss: Loss, l2: float, tensor: np.ndarray
+) -> float:
+    with net.changing_parameters() as parameters:
+        net.layout.by_name(parameters)[name][...] = net.backend.to_device(tensor)
+    return net.cost(inputs, targets, loss, l2)
+
+
 class _Prober:
-    def __init__(self, rng: np.random.Generator, samples: int, directions: int, tolerance: float) -> None:
-        self.rng = rng
+    def __init__(self, samples: int, directions: int, tolerance: float, seed: int) -> None:
         self.samples = samples
         self.directions = max(1, directions)
         self.tolerance = tolerance
+        self.seed = seed
+        self.nudges = np.random.default_rng([seed, 0])
 
     def nudged(self, values: np.ndarray) -> np.ndarray:
-        return values + NUDGE * self.rng.standard_normal(values.shape)
+        return values + NUDGE * self.nudges.standard_normal(values.shape)
 
     def error(self, cost: Callable[[np.ndarray], float], point: np.ndarray, gradient: np.ndarray) -> float:
         """The worst relative error of `gradient` at `point`. The last call of `cost` is at `point` itself."""
@@ -119,10 +136,11 @@ class _Prober:
         return worst
 
     def _probes(self, shape: tuple[int, ...]) -> Iterator[np.ndarray]:
-        size = math.prod(shape)
+        """The same at every point, so that trying again cannot miss what the first try found."""
+        size, rng = math.prod(shape), np.random.default_rng([self.seed, 1])
         for _ in range(self.directions):
-            yield self.rng.standard_normal(shape) / math.sqrt(size)
-        for element in self.rng.choice(size, min(self.samples, size), replace=False):
+            yield rng.standard_normal(shape) / math.sqrt(size)
+        for element in rng.choice(size, min(self.samples, size), replace=False):
             yield np.eye(1, size, element).reshape(shape)
 
 
@@ -132,10 +150,15 @@ def _find_fault(
     """A wrong dx spoils the tensors below its layer, not that layer's own. So follow dx down from the loss."""
     count, culprit = len(net.layers), last_wrong
     for start in range(count, last_wrong, -1):
-        x = prober.nudged(net.section(0, start).predict(inputs))
-        upper = net.section(start, count)
-        cost = partial(upper.cost, targets=targets, loss=loss)
-        if not prober.error(cost, x, upper.input_gradient(x, targets, loss)) <= prober.tolerance:
+        upper, x = net.section(start, count), net.section(0, start).predict(inputs)
+        cost, points = (
+            partial(upper.cost, targets=targets, loss=loss),
+            (prober.nudged(x) for _ in range(POINTS)),
+        )
+        if all(
+            prober.error(cost, at, upper.input_gradient(at, targets, loss)) > prober.tolerance
+            for at in points
+        ):
             culprit = start
             break
     if culprit == count:

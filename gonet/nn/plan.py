@@ -28,7 +28,7 @@ class Plan:
 
     def shares(self, rows: int) -> list[list[slice]]:
         net = self.network
-        return net.backend.share_out(rows, net.flops, max(map(math.prod, net.shapes)), net.layout.size)
+        return net.backend.share_out(rows, net.flops, max(map(math.prod, net.shapes)))
 
     def forward(self, rows: int, load: Load, score: Score) -> None:
         def work(worker: _Worker, share: list[slice]) -> None:

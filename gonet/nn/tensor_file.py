@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,8 +26,9 @@ def write(
     header: Mapping[str, Any],
     tensors: Mapping[str, Any],
 ) -> None:
-    metadata = {METADATA_KEY: json.dumps({"format": kind, "format_version": version, **header})}
     contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
+    header = {"format": kind, "format_version": version, "crc32": _checksum(contiguous), **header}
+    metadata = {METADATA_KEY: json.dumps(header)}
     write_atomically(Path(path), safetensors.numpy.save(contiguous, metadata))
 
 
@@ -47,8 +49,19 @@ def reading(
                 raise GonetError(
                     f"{path} is in {kind} format {header['format_version']}: upgrade gonet to read it"
                 )
-            yield header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+            if _checksum(tensors) != header["crc32"]:
+                raise ValueError("its checksum is wrong")
+            yield header, tensors
     except GonetError:
         raise
     except (safetensors.SafetensorError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise GonetError(f"{path} is damaged or is no gonet {kind} ({error}): use another copy") from error
+
+
+def _checksum(tensors: Mapping[str, np.ndarray]) -> int:
+    """Safetensors notices a file that is cut short, but not one whose numbers have changed."""
+    checksum = 0
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].data, checksum)
+    return checksum

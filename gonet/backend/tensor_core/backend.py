@@ -80,5 +80,11 @@ class TensorCoreBackend(GpuBackend):
 @cache
 def _in_triton(rule: Any) -> Any:
     """The same source as a Triton function, where `sqrt` is Triton's."""
-    names = {"__name__": rule.__module__, "sqrt": tl.sqrt_rn, "tl": tl, "Array": tl.tensor, "Any": tl.tensor}
+    names = {
+        "__name__": rule.__module__,
+        "sqrt": kernels.sqrt,
+        "tl": tl,
+        "Array": tl.tensor,
+        "Any": tl.tensor,
+    }
     return triton.jit(FunctionType(rule.__code__, names))

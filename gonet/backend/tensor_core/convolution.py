@@ -115,7 +115,9 @@ class TensorCoreConvolution(Convolution):
                 tile.warps,
                 tile.stages,
             )
-            for tile in tiles_for(columns, longest_step(depth), self.backend.shared_memory)
+            for tile in tiles_for(
+                columns, longest_step(depth), self.backend.capability, self.backend.shared_memory
+            )
         ]
 
     def _weight_gradient(
@@ -123,7 +125,7 @@ class TensorCoreConvolution(Convolution):
     ) -> list[list[Call]]:
         shape, points = self.shape, math.prod(dy.shape[:-1])
         entries = shape.size**2 * self.inputs + 1
-        tiles = tiles_for(self.outputs, POINTS_A_STEP, self.backend.shared_memory)
+        tiles = tiles_for(self.outputs, POINTS_A_STEP, self.backend.capability, self.backend.shared_memory)
         blocks = [math.ceil(entries / tile.rows) * (self.outputs // tile.columns) for tile in tiles]
         # Enough splits to give each multiprocessor a block. They fix the order of the sum, so they depend on
         # the problem and the device alone, and never on a timing.

@@ -148,7 +148,7 @@ def weight_gradient(
     entry = tl.program_id(0) // (COLUMNS // (WIDE + NARROW)) * ROWS + tl.arange(0, ROWS)
     first_column = tl.program_id(0) % (COLUMNS // (WIDE + NARROW)) * (WIDE + NARROW)
     # A bias is the weight of an input that is always 1, so entries past the weights read `ones`.
-    is_weight = (entry < WEIGHTS)[None, :]
+    is_weight = (entry < WEIGHTS)[:, None]
     down = entry // INPUTS // SIZE
     across = entry // INPUTS % SIZE
     shift = tl.max_contiguous(tl.multiple_of((down * WIDTH + across) * INPUTS + entry % INPUTS, 16), 16)
@@ -161,14 +161,14 @@ def weight_gradient(
     for step in range(steps):
         point = (tl.program_id(1) * steps + step) * STEP + tl.arange(0, STEP)
         top, left, corner = _window(point, HEIGHT, WIDTH, SIZE, PADDING)
-        row = top[:, None] + down[None, :]
-        column = left[:, None] + across[None, :]
-        live = (point < points)[:, None]
+        row = down[:, None] + top[None, :]
+        column = across[:, None] + left[None, :]
         inside = (row >= 0) & (row < HEIGHT) & (column >= 0) & (column < WIDTH)
         places = tl.where(
-            is_weight, x + corner[:, None] * INPUTS + shift[None, :], ones + (entry % 16)[None, :]
+            is_weight, x + shift[:, None] + corner[None, :] * INPUTS, ones + (entry % 16)[:, None]
         )
-        block = tl.load(places, live & (inside | ~is_weight), 0.0).T
+        block = tl.load(places, (point < points)[None, :] & (inside | ~is_weight), 0.0)
+        live = (point < points)[:, None]
         gradients = dy + point[:, None] * COLUMNS
         wide_sum = tl.dot(block, tl.load(gradients + wide[None, :], live, 0.0), wide_sum)
         if NARROW > 0:
@@ -269,10 +269,10 @@ def update(
 ) -> None:
     index = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     live = index < size
-    state: tuple = (tl.load(first + index, live, 0.0),)
+    state: tl.tuple = (tl.load(first + index, live, 0.0),)
     if STATES == 2:
         state += (tl.load(second + index, live, 0.0),)
-    loaded: tuple = ()
+    loaded: tl.tuple = ()
     for number in tl.static_range(NUMBERS):
         loaded += (tl.load(numbers + number),)
     new_weight, new_state = RULE(
@@ -282,3 +282,9 @@ def update(
     tl.store(first + index, new_state[0], live)
     if STATES == 2:
         tl.store(second + index, new_state[1], live)
+
+
+@triton.jit
+def sqrt(values: tensor) -> tensor:
+    """For optimisers' rules: rounded correctly, as NumPy's is."""
+    return tl.sqrt_rn(values)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 # (rows, most columns, warps): for large batches, for middling ones, and for those that cannot fill the GPU.
 OUTLINES = ((128, 256, 8), (128, 128, 8), (64, 128, 4))
+MOST_COLUMNS_BEFORE_HOPPER = 128  # older tensor cores take their operands from registers, and run out
 MOST_STAGES = 4
 POWERS = (256, 128, 64, 32, 16)
 
@@ -32,7 +33,7 @@ def longest_step(depth: int) -> int:
     return next(step for step in (64, 32, 16) if depth % step == 0)
 
 
-def tiles_for(columns: int, step: int, shared_memory: int) -> list[Tile]:
+def tiles_for(columns: int, step: int, capability: int, shared_memory: int) -> list[Tile]:
     """Every tile that divides `columns` exactly, with as many loads in flight as shared memory has room for.
 
     All sum in the same order, so the choice among them does not change the result.
@@ -40,6 +41,7 @@ def tiles_for(columns: int, step: int, shared_memory: int) -> list[Tile]:
     pairs = [(wide, narrow) for wide in POWERS for narrow in (0, *POWERS[:-1]) if narrow < wide]
     tiles = []
     for rows, most, warps in OUTLINES:
+        most = most if capability >= 90 else min(most, MOST_COLUMNS_BEFORE_HOPPER)
         wide, narrow = max(
             (pair for pair in pairs if sum(pair) <= most and columns % sum(pair) == 0), key=sum
         )

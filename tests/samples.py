@@ -1,0 +1,49 @@
+"""Small networks and data that many tests use."""
+
+import numpy as np
+
+import gonet
+from gonet import nn
+from gonet.data.dataset import Dataset
+from gonet.go.encoding import STATE_PLANES
+
+TASKS = ["policy", "value"]
+
+
+def go_net(task, backend="numpy", size=5, filters=24, layers=3, **options):
+    build, planes = (gonet.policy_net, 48) if task == "policy" else (gonet.value_net, 49)
+    return build(filters, layers, (planes, size, size), backend=backend, **options)
+
+
+def batch_for(net, rows=5, seed=0):
+    """Inputs, targets and the loss."""
+    rng = np.random.default_rng(seed)
+    planes = rng.random((rows, *net.input_shape)) < 0.2
+    if net.output_shape == (1,):
+        return planes, rng.choice([-1.0, 1.0], rows), nn.SquaredError()
+    return planes, rng.integers(net.output_shape[0], size=rows), nn.SoftmaxCrossEntropy()
+
+
+def random_codes(rows=40, size=5, seed=0):
+    """A packed data set of random points, with random labels."""
+    rng = np.random.default_rng(seed)
+    return Dataset(
+        inputs=rng.integers(len(STATE_PLANES), size=(rows, size * size), dtype=np.uint16),
+        packed=True,
+        shape=(48, size, size),
+        moves=rng.integers(size * size, size=rows, dtype=np.int16),
+        outcomes=rng.choice(np.array([-1, 1], np.int8), rows),
+        black_to_move=rng.random(rows) < 0.5,
+        rows=np.arange(rows),
+        fingerprint="random",
+    )
+
+
+def marked_points(rows=400, size=5, seed=0):
+    """Tensors that a net can learn in seconds: the move is marked on plane 0, and plane 1 tells the outcome."""
+    rng = np.random.default_rng(seed)
+    planes = (rng.random((rows, 6, size * size)) < 0.3).astype(np.uint8)
+    moves, outcomes = rng.integers(size * size, size=rows), rng.choice([-1, 1], rows)
+    planes[:, 0] = np.eye(size * size)[moves]
+    planes[:, 1] = (outcomes > 0)[:, None]
+    return {"planes": planes.reshape(rows, 6, size, size), "moves": moves, "outcomes": outcomes}
