@@ -7,6 +7,9 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from gonet import nn as nn
+    from gonet.architectures import policy_net as policy_net
+    from gonet.architectures import resnet as resnet
+    from gonet.architectures import value_net as value_net
     from gonet.backend import get_backend as get_backend
     from gonet.data.dataset import Dataset as Dataset
     from gonet.data.filters import Filters as Filters
@@ -18,9 +21,8 @@ if TYPE_CHECKING:
     from gonet.errors import GonetError as GonetError
     from gonet.go.board import Board as Board
     from gonet.go.game import Game as Game
-    from gonet.models import policy_net as policy_net
-    from gonet.models import value_net as value_net
-    from gonet.nn import load_model as load_model
+    from gonet.model import Model as Model
+    from gonet.model import load_model as load_model
     from gonet.train.evaluation import evaluate as evaluate
     from gonet.train.fitting import fit as fit
     from gonet.train.runs import run_training as run_training
@@ -32,18 +34,20 @@ _HOMES = {
     "Filters": "data.filters",
     "Game": "go.game",
     "GonetError": "errors",
+    "Model": "model",
     "Report": "data.report",
     "dataset_from_arrays": "data.tensors",
     "evaluate": "train.evaluation",
     "fit": "train.fitting",
     "get_backend": "backend",
     "load_dataset": "data.load",
-    "load_model": "nn",
-    "policy_net": "models",
+    "load_model": "model",
+    "policy_net": "architectures",
     "prepare": "data.preparation",
     "read_games": "data.records",
+    "resnet": "architectures",
     "run_training": "train.runs",
-    "value_net": "models",
+    "value_net": "architectures",
 }
 _PACKAGES = ("nn",)
 __all__ = [*_HOMES, *_PACKAGES]

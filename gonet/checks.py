@@ -1,19 +1,21 @@
 """What `gonet check` runs: the gradient check, and a back end against float64 on the CPU."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gonet import nn
+from gonet.architectures import policy_net, resnet, value_net
 from gonet.backend import Array, Backend
-from gonet.models import policy_net, value_net
+from gonet.model import Model
 from gonet.nn.layer import channels_last
 
 # The relative error that one layer may add. fp32: Winograd's transforms lose about two of its seven digits.
 # bf16: both operands are rounded to 8 bits, an error of up to 2^-8 each.
 ERROR_A_LAYER = {"fp64": 1e-13, "fp32": 1e-5, "bf16": 2**-7}
+NETWORKS: dict[str, Callable[..., Model]] = {"policy": policy_net, "value": value_net, "residual": resnet}
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,22 @@ class Comparison:
 
 
 def check_network(
-    task: str, filters: int, layers: int, backend: Backend
+    name: str, filters: int, layers: int, backend: Backend
 ) -> Iterator[nn.GradientReport | Comparison]:
-    rng = np.random.default_rng(0)
-    net = (policy_net if task == "policy" else value_net)(filters, layers, backend=backend)
-    planes = rng.random((5, *net.input_shape)) < 0.2
-    loss = nn.SoftmaxCrossEntropy() if task == "policy" else nn.SquaredError()
-    targets = (
-        rng.integers(net.output_shape[0], size=len(planes)) if task == "policy" else np.ones(len(planes))
+    net = NETWORKS[name](filters, layers, backend=backend)
+    planes, targets = random_samples(net, 5)
+    yield nn.check_gradients(net, planes[:1], targets[:1], net.heads.loss())
+    yield compare_with_float64(net, planes, targets, net.heads.loss())
+
+
+def random_samples(net: Model, rows: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Planes, and targets for `net.heads.loss()`."""
+    rng, heads = np.random.default_rng(seed), net.heads
+    planes = rng.random((rows, *net.input_shape)) < 0.2
+    labels = np.stack([*rng.integers(heads.points, size=(2, rows)), rng.choice([-1, 1], rows)], axis=1)
+    return planes, labels if heads.are_several else labels[:, 0] if heads.policy else labels[:, 2].astype(
+        float
     )
-    yield nn.check_gradients(net, planes[:1], targets[:1], loss)
-    yield compare_with_float64(net, planes, targets, loss)
 
 
 def compare_with_float64(net: nn.Network, inputs: ArrayLike, targets: ArrayLike, loss: nn.Loss) -> Comparison:
@@ -59,9 +66,9 @@ def compare_with_float64(net: nn.Network, inputs: ArrayLike, targets: ArrayLike,
     oracle = net.to("numpy", "fp64")
     masks = relu_masks(net, inputs, targets, loss)
 
-    def impose_masks(part: slice, activations: list[Array]) -> None:
-        for edge, mask in masks.items():
-            np.copyto(activations[edge], mask[part] * np.maximum(activations[edge], np.finfo(float).tiny))
+    def impose_masks(part: slice, outputs: dict[str, Array]) -> None:
+        for name, mask in masks.items():
+            np.copyto(outputs[name], mask[part] * np.maximum(outputs[name], np.finfo(float).tiny))
 
     _, ours = net.cost_and_gradient(inputs, targets, loss)
     _, theirs = oracle.cost_and_gradient(inputs, targets, loss, watch=impose_masks)
@@ -73,7 +80,7 @@ def compare_with_float64(net: nn.Network, inputs: ArrayLike, targets: ArrayLike,
         net.backend,
         relative_error(net.predict(inputs), oracle.predict(inputs)),
         float(np.max([relative_error(ours[at], theirs[at]) for at in places])),
-        ERROR_A_LAYER[net.backend.precision] * sum(map(bool, net.kernels)),
+        ERROR_A_LAYER[net.backend.precision] * len(net.kernels),
     )
 
 
@@ -83,16 +90,17 @@ def relative_error(measured: np.ndarray, exact: np.ndarray) -> float:
 
 def relu_masks(
     net: nn.Network, inputs: ArrayLike, targets: ArrayLike, loss: nn.Loss
-) -> dict[int, np.ndarray]:
-    """Where each rectified activation is above zero, channels last, by its place in `net.shapes`."""
-    edges = [
-        i + 1 for i, layer in enumerate(net.layers) if getattr(layer, "relu", isinstance(layer, nn.ReLU))
-    ]
-    masks = {edge: np.empty((np.shape(inputs)[0], *channels_last(net.shapes[edge])), bool) for edge in edges}
+) -> dict[str, np.ndarray]:
+    """Where each rectified layer's output is above zero, channels last."""
+    masks = {
+        node.name: np.empty((np.shape(inputs)[0], *channels_last(node.output_shape)), bool)
+        for node in net.all_nodes
+        if getattr(node.layer, "relu", isinstance(node.layer, nn.ReLU))
+    }
 
-    def keep_masks(part: slice, activations: list[Array]) -> None:
-        for edge, mask in masks.items():  # any stored format has zero as zero, and any padding at the end
-            mask[part] = net.backend.to_host(activations[edge])[..., : mask.shape[-1]] != 0
+    def keep_masks(part: slice, outputs: dict[str, Array]) -> None:
+        for name, mask in masks.items():  # any stored format has zero as zero, and any padding at the end
+            mask[part] = net.backend.to_host(outputs[name])[..., : mask.shape[-1]] != 0
 
     net.cost_and_gradient(inputs, targets, loss, watch=keep_masks)
     return masks

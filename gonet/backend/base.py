@@ -12,6 +12,7 @@ from gonet.backend.convolution import Convolution, ConvShape
 
 Array: TypeAlias = Any  # a NumPy or a CuPy array, as the back end has it
 Item = TypeVar("Item")
+VECTOR_PIECE = 1 << 16  # elements: a piece and its temporaries stay in the second-level cache
 
 # (weight, gradient, state, numbers) -> (weight, state), element by element, in arithmetic and `sqrt` alone,
 # so that NumPy, CuPy and Triton can each run the same function. `state` and `numbers` are tuples.
@@ -104,21 +105,45 @@ class Backend(ABC):
         """out[...] = table[indices], for indices known to be in range."""
         self.xp.take(table, indices, axis=0, out=out)
 
+    def sum_points(self, image: Array, out: Array) -> None:
+        """(N, H, W, C) to (N, C)."""
+        image.sum(axis=(1, 2), out=out)
+
+    def spread(self, vector: Array, image: Array | None, out: Array) -> None:
+        """out (N, H, W, C) = `vector` (N, C) at every point, plus `image` if there is one."""
+        if image is None:
+            out[...] = vector[:, None, None]
+        else:
+            self.xp.add(image, vector[:, None, None], out=out)
+
+    def for_pieces(self, work: Callable[[slice], None], length: int, longest: int) -> None:
+        """Does `work` on slices that cover `length` items: short ones on a CPU, and one on a GPU."""
+        work(slice(0, length))
+
     def norm(self, vector: Array) -> Array:
         return self.xp.sqrt(self.xp.square(vector).sum())
 
     def add(self, total: Array, parts: Sequence[Array]) -> None:
         """Adds vectors to `total`, in order."""
-        for part in parts:
-            total += part
+
+        def add_piece(piece: slice) -> None:
+            for part in parts:
+                total[piece] += part[piece]
+
+        self.for_pieces(add_piece, len(total), VECTOR_PIECE)
 
     def update(
         self, rule: UpdateRule, weight: Array, gradient: Array, state: Sequence[Array], numbers: Array
     ) -> None:
         """Applies an optimiser's rule to vectors of one length, in place."""
-        weight[...], new_state = rule(weight, gradient, tuple(state), tuple(numbers))
-        for old, new in zip(state, new_state, strict=True):
-            old[...] = new
+
+        def update_piece(piece: slice) -> None:
+            old_state = tuple(vector[piece] for vector in state)
+            weight[piece], new_state = rule(weight[piece], gradient[piece], old_state, tuple(numbers))
+            for old, new in zip(old_state, new_state, strict=True):
+                old[...] = new
+
+        self.for_pieces(update_piece, len(weight), VECTOR_PIECE)
 
 
 class Workspace:

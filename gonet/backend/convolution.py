@@ -17,6 +17,8 @@ class ConvShape:
 
     Where a rectified convolution feeds another, the two are *linked*: nothing else sees the activation or
     its gradient, so the back end chooses how they are stored and which side applies the ReLU's mask.
+
+    A *skip* runs from the input of one convolution to the output of a later one, and joins it before the ReLU.
     """
 
     height: int
@@ -28,6 +30,9 @@ class ConvShape:
     relu: bool
     linked_input: bool = False
     linked_output: bool = False
+    skip_leaves: bool = False
+    skip_joins: bool = False
+    linked_skip: bool = False  # the far end of the skip is linked, and stored so
 
     @property
     def out_height(self) -> int:
@@ -50,17 +55,31 @@ class Convolution:
     def refresh(self) -> None:
         """Rebuilds whatever is derived from the weights. The network calls it after every change."""
 
-    def forward(self, work: Workspace, x: Array, y: Array) -> None:
+    def forward(self, work: Workspace, x: Array, y: Array, skip: Array | None = None) -> None:
+        """`skip` is given where one joins."""
         outputs = self.shape.outputs
         work.matmul(self._patches(work, x), self.weight.reshape(-1, outputs), y.reshape(-1, outputs))
         y += self.bias
+        if skip is not None:
+            y += skip
         if self.shape.relu:
             self.backend.xp.maximum(y, 0, out=y)
 
     def backward(
-        self, work: Workspace, x: Array, y: Array, dy: Array, dx: Array | None, dweight: Array, dbias: Array
+        self,
+        work: Workspace,
+        x: Array,
+        y: Array,
+        dy: Array,
+        dx: Array | None,
+        dweight: Array,
+        dbias: Array,
+        skip: Array | None = None,
     ) -> None:
-        """Writes the three gradients, after `forward` on the same arrays. It may overwrite `dy`."""
+        """Writes the three gradients, after `forward` on the same arrays. It may overwrite `dy`.
+
+        Where a skip joins, `dy` ends as the skip's gradient. Where one leaves, that is given as `skip`.
+        """
         shape = self.shape
         if shape.relu:
             dy *= y > 0
@@ -80,6 +99,8 @@ class Convolution:
             for window, tap in self._taps(padded, dpatches):
                 window += tap
             dx[...] = interior
+        if skip is not None:
+            dx += skip
 
     def _patches(self, work: Workspace, x: Array) -> Array:
         """(N * out_height * out_width, size * size * inputs): the inputs that each output point sees."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from threadpoolctl import ThreadpoolController
 
-from gonet.backend.base import Array, Backend, Item, UpdateRule, split_at_most, split_evenly
+from gonet.backend.base import Array, Backend, Item, split_at_most, split_evenly
 from gonet.backend.convolution import Convolution, ConvShape
 from gonet.machine import free_memory, usable_cores
 
@@ -19,7 +19,6 @@ WORTH_A_THREAD = 4e6  # FLOPs: any less is over before another thread has woken
 FEWEST_ROWS = 4  # a worker reads every weight; for fewer rows, it is better to share out each product
 # A slice has this many rows, or more if they are small. Longer ones are no faster, and take more memory.
 SLICE_ROWS, SLICE_ELEMENTS = 16, 1 << 20
-VECTOR_PIECE = 1 << 16  # elements: a piece and its temporaries stay in the second-level cache
 
 
 class CpuBackend(Backend):
@@ -95,19 +94,12 @@ class CpuBackend(Backend):
         # Not `dot`: outside `for_each` that wakes BLAS's own threads, which then spin against ours.
         return np.sqrt(np.einsum("i,i", vector, vector))
 
-    def add(self, total: Array, parts: Sequence[Array]) -> None:
-        def add_piece(piece: slice) -> None:
-            Backend.add(self, total[piece], [part[piece] for part in parts])
+    def sum_points(self, image: Array, out: Array) -> None:
+        points = image.reshape(len(image), -1, image.shape[3])
+        np.matmul(np.ones(points.shape[1], self.dtype), points, out=out)  # several times as fast as `sum`
 
-        self.for_each(add_piece, _pieces(total))
-
-    def update(
-        self, rule: UpdateRule, weight: Array, gradient: Array, state: Sequence[Array], numbers: Array
-    ) -> None:
-        def update_piece(piece: slice) -> None:
-            Backend.update(self, rule, weight[piece], gradient[piece], [s[piece] for s in state], numbers)
-
-        self.for_each(update_piece, _pieces(weight))
+    def for_pieces(self, work: Callable[[slice], None], length: int, longest: int) -> None:
+        self.for_each(work, split_at_most(slice(0, length), longest))
 
     def _side_by_side(self, work: Callable[[slice], None], shares: list[slice]) -> None:
         def quietly(share: slice) -> None:
@@ -121,10 +113,6 @@ class CpuBackend(Backend):
             wait(others)  # even on an error: they write into the caller's buffers
         for other in others:
             other.result()
-
-
-def _pieces(vector: Array) -> list[slice]:
-    return [slice(start, start + VECTOR_PIECE) for start in range(0, len(vector), VECTOR_PIECE)]
 
 
 @cache

@@ -15,8 +15,7 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from gonet.backend.vector_code import VectorCode
-from gonet.jit import compile_kernel
+from gonet.backend.vector_code import VectorCode, compile_kernel
 
 LANES = 16
 SUMS = (
@@ -50,9 +49,7 @@ def _best_width(columns: int) -> int | None:
 @cache
 def _kernel() -> Callable[..., None]:
     stack = types.float32[:, :, :]
-    return compile_kernel(
-        _multiply, types.void(stack, stack, stack, types.float32[::1], types.intp), "the CPU convolution"
-    )
+    return compile_kernel(_multiply, types.void(stack, stack, stack, types.float32[::1], types.intp))
 
 
 def _multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray, turned: np.ndarray, vectors: int) -> None:

@@ -1,12 +1,23 @@
 """Spells out vector instructions in LLVM's portable form, for the Numba kernels that need them."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils
 
+from gonet.jit import cached_kernel
+
 FLOAT, INT32 = ir.FloatType(), ir.IntType(32)
 FUSABLE = ("contract",)  # a product and a sum may become one instruction
+
+
+def compile_kernel(function: Callable[..., None], signature: Any) -> Callable[..., None]:
+    """For this signature alone, so that arrays of any layout share one piece of machine code."""
+    kernel = cached_kernel(function, "the CPU convolution", ("backend/vector_code.py",))
+    kernel.compile(signature)
+    kernel.disable_compile()
+    return kernel
 
 
 class VectorCode:

@@ -1,4 +1,4 @@
-"""Winograd convolution on a CPU: transform tiles of the image, multiply on BLAS, transform back.
+"""Winograd convolution on a CPU: transform tiles of the image, multiply, transform back.
 
 A tile of m x m outputs under an r x r filter costs (m + r - 1)^2 products in place of (m r)^2. The backward
 pass is the exact transpose of the forward one, so both gradients share one transform of `dy` and one copy of
@@ -51,19 +51,27 @@ class WinogradConvolution(Convolution):
         taps = self.weight.reshape(self.shape.size**2, -1)
         np.matmul(self.filter_transform, taps, out=self.transformed.reshape(self.components, -1))
 
-    def forward(self, work: Workspace, x: Array, y: Array) -> None:
+    def forward(self, work: Workspace, x: Array, y: Array, skip: Array | None = None) -> None:
         inputs, outputs = self._tiles(work, len(x))
         self._transform(Stage.INPUT, x, inputs, x)
         work.matmul(inputs, self.transformed, outputs)
-        self._transform(Stage.OUTPUT, y, outputs, self.bias.reshape(1, 1, 1, -1))
+        self._transform(Stage.OUTPUT, y, outputs, self.bias.reshape(1, 1, 1, -1), skip)
 
     def backward(
-        self, work: Workspace, x: Array, y: Array, dy: Array, dx: Array | None, dweight: Array, dbias: Array
+        self,
+        work: Workspace,
+        x: Array,
+        y: Array,
+        dy: Array,
+        dx: Array | None,
+        dweight: Array,
+        dbias: Array,
+        skip: Array | None = None,
     ) -> None:
         inputs, outputs = self._tiles(work, len(x))
         # Transforming x again costs about what fetching a kept transform would, in a third of the memory.
         self._transform(Stage.INPUT, x, inputs, x)
-        self._transform(Stage.OUTPUT_GRADIENT, dy, outputs, y)
+        self._transform(Stage.OUTPUT_GRADIENT, dy, outputs, y, dy if self.shape.skip_joins else None)
         outputs[self.sum_component].sum(axis=0, out=dbias)
         dtransformed = work.take("weight tiles", self.transformed.shape)
         work.matmul(inputs.transpose(0, 2, 1), outputs, dtransformed)
@@ -71,7 +79,7 @@ class WinogradConvolution(Convolution):
         np.matmul(self.filter_transform.T, dtransformed.reshape(self.components, -1), out=dtaps)
         if dx is not None:
             work.matmul(outputs, self.transformed.transpose(0, 2, 1), inputs)
-            self._transform(Stage.INPUT_GRADIENT, dx, inputs, dx)
+            self._transform(Stage.INPUT_GRADIENT, dx, inputs, dx, skip)
 
     def _tiles(self, work: Workspace, rows: int) -> tuple[Array, Array]:
         """Buffers of (components, tiles, channels), for the input side and for the output side."""
@@ -83,10 +91,20 @@ class WinogradConvolution(Convolution):
             work.take("output tiles", (self.components, stored, self.shape.outputs))[:, :tiles],
         )
 
-    def _transform(self, stage: Stage, image: Array, tiles: Array, companion: Array) -> None:
+    def _transform(
+        self, stage: Stage, image: Array, tiles: Array, companion: Array, skip: Array | None = None
+    ) -> None:
         shape = self.shape
-        kernel = transform(stage, self.tile, shape.size, image.shape[3])
+        kernel = transform(stage, self.tile, shape.size, image.shape[3], skip is not None)
         padding = shape.padding if stage in (Stage.INPUT, Stage.INPUT_GRADIENT) else 0
         kernel(
-            image, companion, tiles, self.off_image, shape.out_height, shape.out_width, padding, self.floor
+            image,
+            companion,
+            image if skip is None else skip,
+            tiles,
+            self.off_image,
+            shape.out_height,
+            shape.out_width,
+            padding,
+            self.floor,
         )

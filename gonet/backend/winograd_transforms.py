@@ -15,8 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.polynomial.polynomial import polyfromroots
 
-from gonet.backend.vector_code import INT32, VectorCode, whole
-from gonet.jit import compile_kernel
+from gonet.backend.vector_code import INT32, VectorCode, compile_kernel, whole
 
 POINTS = (0, 1, -1, 2, -0.5, 0.5, -2)  # with infinity; each prefix is a set that rounds well
 WIDEST_VECTOR = 16
@@ -45,24 +44,25 @@ def cook_toom(tile: int, size: int) -> Matrices:
 
 
 class Stage(IntEnum):
-    """What a transform does, and what its `companion` array is."""
+    """What a transform does, and what its `companion` array is. In brackets: the same with a skip."""
 
     INPUT = 0  # x -> tiles
-    OUTPUT = 1  # tiles -> y, plus the bias (companion), held above `floor`
-    OUTPUT_GRADIENT = 2  # dy -> tiles, where y (companion) is above `floor`
-    INPUT_GRADIENT = 3  # tiles -> dx, summed where tiles overlap
+    OUTPUT = 1  # tiles -> y, plus the bias (companion) [and `skip`], held above `floor`
+    OUTPUT_GRADIENT = 2  # dy -> tiles, where y (companion) is above `floor` [and dy is zeroed elsewhere]
+    INPUT_GRADIENT = 3  # tiles -> dx, summed where tiles overlap [plus `skip`]
 
 
-def transform(stage: Stage, tile: int, size: int, channels: int) -> Callable[..., None]:
-    """kernel(image, companion, tiles, off_image, out_height, out_width, padding, floor)."""
-    return _compiled(int(stage), tile, size, min(WIDEST_VECTOR, 1 << channels.bit_length() - 1))
+def transform(stage: Stage, tile: int, size: int, channels: int, skips: bool) -> Callable[..., None]:
+    """kernel(image, companion, skip, tiles, off_image, out_height, out_width, padding, floor)."""
+    return _compiled(int(stage), tile, size, min(WIDEST_VECTOR, 1 << channels.bit_length() - 1), int(skips))
 
 
 @cache
-def _compiled(stage: int, tile: int, size: int, lanes: int) -> Callable[..., None]:
+def _compiled(stage: int, tile: int, size: int, lanes: int, skips: int) -> Callable[..., None]:
     def kernel(
         image: np.ndarray,  # (N, H, W, C)
         companion: np.ndarray,
+        skip: np.ndarray,
         tiles: np.ndarray,  # (components, tiles, C)
         off_image: np.ndarray,
         out_height: int,
@@ -70,52 +70,33 @@ def _compiled(stage: int, tile: int, size: int, lanes: int) -> Callable[..., Non
         padding: int,
         floor: float,
     ) -> None:
-        index = 0
+        arrays, index = (image, companion, skip, tiles, off_image), 0
         for row in range(len(image)):
             for top in range(-padding, out_height - padding, tile):
                 for left in range(-padding, out_width - padding, tile):
-                    place = (index, row, top, left, padding)
                     _transform_tile(
-                        stage, tile, size, lanes, image, companion, tiles, off_image, place, floor
+                        stage, tile, size, lanes, skips, arrays, (index, row, top, left, padding), floor
                     )
                     index += 1
 
     # Numba names machine code and cache files after the function, so each variant needs a name of its own.
-    kernel.__qualname__ = f"{Stage(stage).name.lower()}_{tile}_{size}_{lanes}"
-    images, number = types.float32[:, :, :, ::1], types.intp
-    arguments = (
-        images,
-        images,
-        types.float32[:, :, :],
-        types.float32[:, ::1],
-        number,
-        number,
-        number,
-        types.float32,
-    )
-    return compile_kernel(kernel, types.void(*arguments), "the CPU convolution")
+    kernel.__qualname__ = f"{Stage(stage).name.lower()}_{tile}_{size}_{lanes}_{skips}"
+    floats = types.float32
+    arrays = *[floats[:, :, :, ::1]] * 3, floats[:, :, :], floats[:, ::1]
+    return compile_kernel(kernel, types.void(*arrays, *[types.intp] * 3, floats))
 
 
 @intrinsic(prefer_literal=True)
 def _transform_tile(
-    typing_context: Any,
-    stage: Any,
-    tile: Any,
-    size: Any,
-    lanes: Any,
-    image: Any,
-    companion: Any,
-    tiles: Any,
-    off_image: Any,
-    place: Any,
-    floor: Any,
+    _: Any, stage: Any, tile: Any, size: Any, lanes: Any, skips: Any, arrays: Any, place: Any, floor: Any
 ) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> None:
-        arrays = [context.make_array(signature.args[i])(context, builder, values[i]) for i in range(4, 8)]
-        writer = _TileWriter(builder, lanes.literal_value, arrays, values[8], values[9])
-        writer.write(Stage(stage.literal_value), tile.literal_value, size.literal_value)
+        typed = zip(arrays, cgutils.unpack_tuple(builder, values[5]), strict=True)
+        opened = [context.make_array(kind)(context, builder, value) for kind, value in typed]
+        writer = _TileWriter(builder, lanes.literal_value, opened, values[6], values[7])
+        writer.write(Stage(stage.literal_value), tile.literal_value, size.literal_value, skips.literal_value)
 
-    return types.void(stage, tile, size, lanes, image, companion, tiles, off_image, place, floor), generate
+    return types.void(stage, tile, size, lanes, skips, arrays, place, floor), generate
 
 
 class _TileWriter:
@@ -124,20 +105,20 @@ class _TileWriter:
     def __init__(self, builder: Any, lanes: int, arrays: Sequence[Any], place: Any, floor: Any) -> None:
         self.builder = builder
         self.code = VectorCode(builder, lanes)
-        self.image, self.companion, self.tiles, self.zeros = (
+        self.image, self.companion, self.skip, self.tiles, self.zeros = (
             builder.ptrtoint(x.data, cgutils.intp_t) for x in arrays
         )
-        self.bin = builder.add(self.zeros, builder.extract_value(arrays[3].strides, 0))
+        self.bin = builder.add(self.zeros, builder.extract_value(arrays[4].strides, 0))
         self.index, self.row, self.top, self.left, self.padding = cgutils.unpack_tuple(builder, place)
         _, self.height, self.width, self.channels = cgutils.unpack_tuple(builder, arrays[0].shape)
         self.image_strides = cgutils.unpack_tuple(builder, arrays[0].strides)[:3]
-        self.between_components, self.between_tiles, _ = cgutils.unpack_tuple(builder, arrays[2].strides)
+        self.between_components, self.between_tiles, _ = cgutils.unpack_tuple(builder, arrays[3].strides)
         self.floor = self.code.splat(floor)
 
-    def write(self, stage: Stage, tile: int, size: int) -> None:
+    def write(self, stage: Stage, tile: int, size: int, skips: int) -> None:
         b, matrices, lanes = self.builder, cook_toom(tile, size), whole(self.code.lanes)
         matrix = [matrices.input, matrices.output, matrices.output.T, matrices.input.T][stage]
-        self.stage, self.tile, self.size = stage, tile, size
+        self.stage, self.tile, self.size, self.skips = stage, tile, size, skips
         with cgutils.for_range_slice(b, whole(0), self.channels, lanes) as (first_new, _):
             # The last vector steps back to end on the last channel, and so may redo a few.
             last = b.sub(self.channels, lanes)
@@ -166,7 +147,10 @@ class _TileWriter:
         if self.stage == Stage.INPUT:
             return value
         y = self.code.load(self.point(self.companion, i, j, self.zeros))
-        return self.builder.select(self.builder.fcmp_ordered(">", y, self.floor), value, self.code.zero)
+        value = self.builder.select(self.builder.fcmp_ordered(">", y, self.floor), value, self.code.zero)
+        if self.skips:
+            self.code.store(value, self.point(self.image, i, j, self.bin))
+        return value
 
     def put(self, value: Any, i: int, j: int) -> None:
         b, code = self.builder, self.code
@@ -174,8 +158,9 @@ class _TileWriter:
             code.store(value, self.component(i, j))
             return
         target = self.point(self.image, i, j, self.bin)
+        start_from = code.load(self.point(self.skip, i, j, self.zeros)) if self.skips else self.constant(-0.0)
         if self.stage == Stage.OUTPUT:
-            value = b.fadd(value, code.load(code.at(self.companion, (self.channel, 4))))
+            value = b.fadd(b.fadd(value, start_from), code.load(code.at(self.companion, (self.channel, 4))))
             value = b.select(b.fcmp_ordered("<", value, self.floor), self.floor, value)  # a NaN stays one
         elif min(i, j) < self.size - 1:
             # Add what the tile above or to the left wrote here, and leave redone channels as they are.
@@ -184,8 +169,10 @@ class _TileWriter:
                 if offset < self.size - 1:
                     written = b.or_(written, b.icmp_signed(">", start, b.neg(self.padding)))
             old, redone = code.load(target), code.splat(b.trunc(self.redone, INT32))
-            value = b.fadd(value, b.select(written, old, code.zero))
+            value = b.fadd(value, b.select(written, old, start_from))
             value = b.select(b.icmp_signed("<", redone.type(list(range(code.lanes))), redone), old, value)
+        else:
+            value = b.fadd(value, start_from)
         code.store(value, target)
 
     def point(self, image: Any, i: int, j: int, off_image: Any) -> Any:

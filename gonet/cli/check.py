@@ -16,11 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from gonet.backend import get_backend
-    from gonet.checks import check_network
+    from gonet.checks import NETWORKS, check_network
 
     backend, failed = get_backend(args.backend, args.precision), []
     print(f"Back end: {backend}")
-    for task in ("policy", "value"):
+    for task in NETWORKS:
         print(f"\nThe {task} net, {args.layers} layers of {args.filters} filters")
         for report in check_network(task, args.filters, args.layers, backend):
             print(report)

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from gonet.data.load import load_dataset
-    from gonet.nn import load_model
+    from gonet.model import load_model
     from gonet.train.evaluation import evaluate
 
     net = load_model(args.model, args.backend, args.precision)

@@ -19,8 +19,8 @@ from gonet.data.storage import MANIFEST, REPORT_LOG, is_prepared, open_prepared,
 from gonet.data.tensor_files import is_tensors, load_tensors
 from gonet.errors import GonetError
 from gonet.go.encoding import PLANES_VERSION
-from gonet.go.sources import source_digest
 from gonet.machine import cache_folder
+from gonet.sources import source_digest
 
 logger = logging.getLogger(__name__)
 

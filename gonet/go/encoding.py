@@ -7,6 +7,7 @@ The planes are one-hot groups that mostly exclude one another, so a point has on
 from itertools import product
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 # Raise it when a plane's meaning or a code's number changes: older data sets are then refused.
 PLANES_VERSION = 1
@@ -73,6 +74,21 @@ def _state_planes() -> np.ndarray:
 
 STATE_PLANES = _state_planes()  # (states, 48)
 STATE_IS_LEGAL = (np.arange(len(STATE_PLANES)) >= FIRST_MOVE) & (np.arange(len(STATE_PLANES)) != ILLEGAL)
+LEGAL_PLANES = slice(
+    PLANE_NAMES.index("capture size 0"), PLANE_NAMES.index("self-atari size 1")
+)  # any is set
+# For each code, the one that it becomes when its stone's age is withheld, as a set-up stone's is.
+WITHOUT_HISTORY = np.arange(len(STATE_PLANES))
+WITHOUT_HISTORY[:FIRST_MOVE] |= (BINS - 1) * BINS
+
+USUAL_KOMI = 6.5  # stands in where a record gives none
+KOMI_UNIT, MOST_KOMI_UNITS = 15, 2
+
+
+def game_planes(black_to_move: ArrayLike, komi: ArrayLike) -> np.ndarray:
+    """(N, 2): the values of planes 48 and 49, which are whether Black is to move, and the mover's komi."""
+    units = np.clip(np.nan_to_num(komi, nan=USUAL_KOMI) / KOMI_UNIT, -MOST_KOMI_UNITS, MOST_KOMI_UNITS)
+    return np.stack([black_to_move, np.where(black_to_move, -units, units)], axis=1, dtype=np.float32)
 
 
 def unpack_planes(codes: np.ndarray, height: int, width: int) -> np.ndarray:

@@ -2,29 +2,37 @@
 
 from gonet.nn import schedules
 from gonet.nn.activations import ReLU, Sigmoid, Tanh
+from gonet.nn.blocks import Branches, GlobalAverage, GlobalBias, Residual
 from gonet.nn.gradient_check import GradientReport, check_gradients
 from gonet.nn.initializers import epsilon_uniform, glorot, he, uniform
-from gonet.nn.layer import Context, Layer, Parameter
+from gonet.nn.layer import Chain, Context, Layer, Parameter
 from gonet.nn.layers import Bias, Conv, Dense, Flatten
 from gonet.nn.losses import Loss, SoftmaxCrossEntropy, SquaredError
-from gonet.nn.network import Network, load_model
+from gonet.nn.muon import Muon
+from gonet.nn.network import Network
 from gonet.nn.optimizers import SGD, AdamW, Optimizer
 
 __all__ = [
     "SGD",
     "AdamW",
     "Bias",
+    "Branches",
+    "Chain",
     "Context",
     "Conv",
     "Dense",
     "Flatten",
+    "GlobalAverage",
+    "GlobalBias",
     "GradientReport",
     "Layer",
     "Loss",
+    "Muon",
     "Network",
     "Optimizer",
     "Parameter",
     "ReLU",
+    "Residual",
     "Sigmoid",
     "SoftmaxCrossEntropy",
     "SquaredError",
@@ -33,7 +41,6 @@ __all__ = [
     "epsilon_uniform",
     "glorot",
     "he",
-    "load_model",
     "schedules",
     "uniform",
 ]

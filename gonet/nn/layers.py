@@ -21,12 +21,13 @@ class _Linear(Layer):
 
     def forward(self, context: Context, x: Array, y: Array) -> None:
         assert context.kernel
-        context.kernel.forward(context.work, x, y)
+        context.kernel.forward(context.work, x, y, context.skip)
 
     def backward(self, context: Context, x: Array, y: Array, dy: Array, dx: Array) -> None:
         assert context.kernel
         dweight, dbias = context.gradients["weight"], context.gradients["bias"]
-        context.kernel.backward(context.work, x, y, dy, dx if context.wants_dx else None, dweight, dbias)
+        wanted_dx = dx if context.wants_dx else None
+        context.kernel.backward(context.work, x, y, dy, wanted_dx, dweight, dbias, context.skip)
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,7 @@ class Conv(_Linear):
         return ConvShape(height, width, planes, self.filters, self.size, padding, self.relu)
 
     def output_shape(self, shape: Shape) -> Shape:
-        if len(shape) != 3:
-            raise GonetError(f"{self.describe()} takes (planes, height, width), not {shape}")
-        conv = self.conv_shape(shape)
+        conv = self.conv_shape(self.checked_image(shape))
         if min(conv.out_height, conv.out_width) < 1:
             raise GonetError(f"{self.describe()} is larger than its input {shape}: use padding='same'")
         return self.filters, conv.out_height, conv.out_width

@@ -14,25 +14,23 @@ from gonet.nn.layer import Parameter
 class Layout:
     """Weights come first and biases last, so that decay and L2 act on one slice, `vector[:weight_count]`.
 
-    A tensor's name is its layer's index and its own, such as "3.weight".
+    Weights of one shape lie together, so that Muon can take them as one stack. A tensor's name is its layer's
+    and its own, such as "3.weight", or "3.1.weight" for the second layer inside layer 3.
     """
 
-    def __init__(self, layers: Sequence[dict[str, Parameter]]) -> None:
-        self.layers = layers
-        self.tensors = {f"{i}.{name}": p for i, layer in enumerate(layers) for name, p in layer.items()}
+    def __init__(self, tensors: dict[str, Parameter]) -> None:
+        self.tensors = tensors
         self.places: dict[str, slice] = {}
         self.size = 0
-        for name, tensor in sorted(self.tensors.items(), key=lambda item: item[1].fans is None):
+        for name, tensor in sorted(tensors.items(), key=lambda item: (not item[1].fans, item[1].shape)):
             self.places[name] = slice(self.size, self.size + math.prod(tensor.shape))
             self.size = self.places[name].stop
-        self.weight_count = sum(math.prod(tensor.shape) for tensor in self.tensors.values() if tensor.fans)
+        self.weight_count = sum(math.prod(tensor.shape) for tensor in tensors.values() if tensor.fans)
 
-    def by_layer(self, vector: Array) -> list[dict[str, Array]]:
-        """Contiguous views, with their axes as each layer wants them."""
-        return [
-            {name: self._stored(vector, f"{i}.{name}") for name in layer}
-            for i, layer in enumerate(self.layers)
-        ]
+    def of_layer(self, vector: Array, layer: str) -> dict[str, Array]:
+        """A layer's own tensors as contiguous views, with their axes as it wants them."""
+        names = [name for name in self.tensors if name.rpartition(".")[0] == layer]
+        return {name.rpartition(".")[2]: self._stored(vector, name) for name in names}
 
     def by_name(self, vector: Array) -> dict[str, Array]:
         """Views in the usual shapes, such as (filters, planes, height, width)."""

@@ -5,22 +5,22 @@ import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from itertools import pairwise
+from functools import partial
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gonet.backend import Array, Backend, ConvShape, get_backend
+from gonet.backend import Array, Backend, get_backend
 from gonet.errors import GonetError
 from gonet.nn import model_file
-from gonet.nn.activations import ReLU
 from gonet.nn.initializers import Fans, Initializer, glorot, he
 from gonet.nn.layer import Layer, Shape
 from gonet.nn.layout import Layout
 from gonet.nn.losses import Loss
 from gonet.nn.plan import Load, Plan, Watch
 from gonet.nn.summary import summarize
+from gonet.nn.wiring import walk, wire
 
 
 class Network:
@@ -44,22 +44,28 @@ class Network:
         if len(input_shape) not in (1, 3) or min(input_shape) < 1:
             raise GonetError(f"input_shape is {input_shape}: give (planes, height, width) or (features,)")
         self.layers = tuple(layers)
-        self.shapes: list[Shape] = [tuple(map(int, input_shape))]  # each layer's input, then the output
-        for layer in self.layers:
-            self.shapes.append(layer.output_shape(self.shapes[-1]))
-        self.input_shape, self.output_shape = self.shapes[0], self.shapes[-1]
-        placed = list(zip(self.layers, self.shapes, strict=False))
-        self.flops = sum(layer.flops(shape) for layer, shape in placed)
-        self.layout = Layout([layer.parameters(shape) for layer, shape in placed])
-
-        convolutions = _linked([layer.conv_shape(shape) for layer, shape in placed])
-        self.backend = get_backend(backend, precision).vetted(filter(None, convolutions))
+        self.input_shape: Shape = tuple(map(int, input_shape))
+        self.nodes = wire(self.layers, self.input_shape)
+        self.all_nodes = nodes = list(walk(self.nodes))
+        self.shapes = [self.input_shape, *(node.output_shape for node in self.nodes)]  # around each layer
+        self.output_shape = self.shapes[-1]
+        self.widest = max(map(math.prod, [self.input_shape, *(node.output_shape for node in nodes)]))
+        self.flops = sum(node.layer.flops(node.input_shape) for node in nodes)
+        self.layout = Layout(
+            {
+                f"{n.name}.{name}": tensor
+                for n in nodes
+                for name, tensor in n.layer.parameters(n.input_shape).items()
+            }
+        )
+        self.backend = get_backend(backend, precision).vetted(node.conv for node in nodes if node.conv)
         self._parameters = self.backend.empty(self.layout.size, self.backend.dtype)
-        self.layer_parameters = self.layout.by_layer(self._parameters)
-        self.kernels = [
-            shape and self.backend.convolution(shape, tensors["weight"], tensors["bias"])
-            for shape, tensors in zip(convolutions, self.layer_parameters, strict=True)
-        ]
+        for node in nodes:
+            node.parameters = tensors = self.layout.of_layer(self._parameters, node.name)
+            node.kernel = node.conv and self.backend.convolution(
+                node.conv, tensors["weight"], tensors["bias"]
+            )
+        self.kernels = [node.kernel for node in nodes if node.kernel]
         self._plan = Plan(self)
         self._plan_in_use = threading.Lock()
         if weights is None:
@@ -72,27 +78,25 @@ class Network:
 
     def __reduce__(self) -> tuple:
         """Copies and pickles rebuild the network: its views and kernels would not follow a copied vector."""
-        return _rebuild, (
-            self.layers,
-            self.input_shape,
-            self.backend.name,
-            self.backend.precision,
-            self.weights(),
+        options = {
+            "backend": self.backend.name,
+            "precision": self.backend.precision,
+            "weights": self.weights(),
+        }
+        return partial(type(self), **options), (self.layers, self.input_shape)
+
+    def to(self, backend: str | Backend | None = None, precision: str = "auto") -> Self:
+        """A copy, on another back end or in another precision."""
+        backend = backend or self.backend
+        return type(self)(
+            self.layers, self.input_shape, backend=backend, precision=precision, weights=self.weights()
         )
 
-    def to(self, backend: str | Backend | None = None, precision: str = "auto") -> "Network":
-        """A copy, on another back end or in another precision."""
-        return _rebuild(self.layers, self.input_shape, backend or self.backend, precision, self.weights())
-
     def section(self, start: int, stop: int) -> "Network":
-        """A copy of layers `start` to `stop - 1`. `section(0, n).predict` gives the feature maps after n layers."""
-        stored = self.weights()
-        weights = {
-            f"{i - start}.{name}": stored[f"{i}.{name}"]
-            for i in range(start, stop)
-            for name in self.layout.layers[i]
-        }
-        return _rebuild(self.layers[start:stop], self.shapes[start], self.backend, "auto", weights)
+        """A copy of layers `start` to `stop - 1`. `section(0, n).predict` gives feature maps."""
+        named = ((*name.split(".", 1), tensor) for name, tensor in self.weights().items())
+        weights = {f"{int(i) - start}.{rest}": tensor for i, rest, tensor in named if start <= int(i) < stop}
+        return Network(self.layers[start:stop], self.shapes[start], backend=self.backend, weights=weights)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the architecture and weights as safetensors. A failed write leaves any older file whole."""
@@ -106,9 +110,7 @@ class Network:
         try:
             yield self._parameters
         finally:
-            self.backend.for_each(
-                lambda kernel: kernel.refresh(), [kernel for kernel in self.kernels if kernel]
-            )
+            self.backend.for_each(lambda kernel: kernel.refresh(), self.kernels)
 
     def get_parameters(self) -> np.ndarray:
         """A copy of the flat vector."""
@@ -141,14 +143,12 @@ class Network:
             self.layout.by_name(vector),
             (math.prod(self.input_shape), math.prod(self.output_shape)),
         )
-        for index, (layer, following) in enumerate(pairwise([*self.layers, None])):
-            rectified = getattr(layer, "relu", False) or isinstance(following, ReLU)
-            draw = init or (he if rectified else glorot)
-            for name, tensor in self.layout.layers[index].items():
+        for node in self.all_nodes:
+            draw = init or (he if node.before_relu else glorot)
+            for name, tensor in node.layer.parameters(node.input_shape).items():
                 if tensor.fans:
-                    views[f"{index}.{name}"][...] = tensor.gain * draw(
-                        rng, tensor.shape, Fans(*tensor.fans, *units)
-                    )
+                    values = draw(rng, tensor.shape, Fans(*tensor.fans, *units))
+                    views[f"{node.name}.{name}"][...] = tensor.gain * values
         self.set_parameters(vector)
 
     # Passes
@@ -240,25 +240,3 @@ class Network:
             l2 / 2 * float(self.backend.norm(self._parameters[: self.layout.weight_count])) ** 2 if l2 else 0
         )
         return float(losses.sum() + penalty) / len(losses)
-
-
-def load_model(
-    path: str | os.PathLike[str],
-    backend: str | Backend | None = None,
-    precision: str = "auto",
-    layers: Sequence[type[Layer]] = (),
-) -> Network:
-    """Opens a model file. `layers` names any classes of your own that it uses. Raises GonetError."""
-    stored_layers, input_shape, weights = model_file.read(path, layers)
-    return _rebuild(stored_layers, input_shape, backend, precision, weights)
-
-
-def _rebuild(
-    layers: Sequence[Layer], shape: Shape, backend: str | Backend | None, precision: str, weights: Mapping
-) -> Network:
-    return Network(layers, shape, backend=backend, precision=precision, weights=weights)
-
-
-def _linked(shapes: list[ConvShape | None]) -> list[ConvShape | None]:
-    links = [False, *(bool(lower and upper and lower.relu) for lower, upper in pairwise(shapes)), False]
-    return [s and replace(s, linked_input=links[i], linked_output=links[i + 1]) for i, s in enumerate(shapes)]

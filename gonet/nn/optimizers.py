@@ -43,6 +43,9 @@ class Optimizer(ABC):
     def numbers(self, step: int, rate: float) -> tuple[float, ...]:
         """What the rule needs at this step (from 1), after the gradient's scale and the share of weight kept."""
 
+    def updater(self, network: Network) -> "Updater":
+        return Updater(network, self)
+
 
 def sgd_rule(weight: Array, gradient: Array, state: Any, numbers: Any) -> tuple[Array, Any]:
     scale, kept, rate, momentum = numbers
@@ -99,30 +102,36 @@ class AdamW(Optimizer):
 class Updater:
     """An optimiser at work on one network. Numbers that change live on the device, where a graph sees them."""
 
+    is_replayable = True
+
     def __init__(self, network: Network, optimizer: Optimizer) -> None:
         self.network = network
         self.optimizer = optimizer
-        xp, dtype = network.backend.xp, network.backend.dtype
-        self.state = {name: xp.zeros(network.layout.size, dtype) for name in optimizer.state_names}
-        self._numbers = xp.zeros((2, 2 + len(optimizer.numbers(1, 0))), dtype)  # for weights, and for biases
-        self._upload = network.backend.uploader(self._numbers)
+        xp, dtype, layout = network.backend.xp, network.backend.dtype, network.layout
+        self.state = {name: xp.zeros(layout.size, dtype) for name in optimizer.state_names}
+        self.weights = [slice(0, layout.weight_count)]  # those that the optimiser's rule is for
+        self.numbers = xp.zeros((2, 2 + len(optimizer.numbers(1, 0))), dtype)  # for weights, and for biases
+        self._upload = network.backend.uploader(self.numbers)
 
     def prepare(self, step: int, rate: float) -> None:
         """The host's half of a step (from 1)."""
         numbers, kept = self.optimizer.numbers(step, rate), 1 - rate * self.optimizer.weight_decay
-        self._upload(np.array([(1, kept, *numbers), (1, 1, *numbers)], self._numbers.dtype))
+        self._upload(np.array([(1, kept, *numbers), (1, 1, *numbers)], self.numbers.dtype))
 
     def apply(self, gradient: Array) -> None:
         """The device's half."""
-        backend, layout, clip = self.network.backend, self.network.layout, self.optimizer.clip
+        backend, clip = self.network.backend, self.optimizer.clip
         if clip is not None and clip < math.inf:
-            self._numbers[:, 0] = clip / backend.xp.maximum(backend.norm(gradient), clip)
+            self.numbers[:, 0] = clip / backend.xp.maximum(backend.norm(gradient), clip)
         with self.network.changing_parameters() as parameters:
-            for row, part in enumerate(
-                (slice(0, layout.weight_count), slice(layout.weight_count, layout.size))
-            ):
+            self.move(parameters, gradient)
+
+    def move(self, parameters: Array, gradient: Array) -> None:
+        layout, rule = self.network.layout, type(self.optimizer).rule
+        for row, parts in enumerate([self.weights, [slice(layout.weight_count, layout.size)]]):
+            for part in parts:
                 if part.stop > part.start:
                     state = [vector[part] for vector in self.state.values()]
-                    backend.update(
-                        type(self.optimizer).rule, parameters[part], gradient[part], state, self._numbers[row]
+                    self.network.backend.update(
+                        rule, parameters[part], gradient[part], state, self.numbers[row]
                     )

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, TypeAlias
 
 from gonet.backend import Array, Workspace
-from gonet.nn.layer import Context, channels_last
+from gonet.nn.layer import Context, Shape, channels_last
+from gonet.nn.wiring import Node
 
 if TYPE_CHECKING:
     from gonet.nn.network import Network
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 Load: TypeAlias = Callable[[slice, Array], None]  # fills the input
 Score: TypeAlias = Callable[[slice, Array], Array]  # sees the output; for a backward pass, returns dJ/dy
 Receive: TypeAlias = Callable[[slice, Array], None]  # sees dJ/dx
-Watch: TypeAlias = Callable[[slice, list[Array]], None]  # sees every activation as stored, between the passes
+Watch: TypeAlias = Callable[
+    [slice, dict[str, Array]], None
+]  # sees each layer's stored output, between the passes
 
 
 class Plan:
@@ -28,12 +30,12 @@ class Plan:
 
     def shares(self, rows: int) -> list[list[slice]]:
         net = self.network
-        return net.backend.share_out(rows, net.flops, max(map(math.prod, net.shapes)))
+        return net.backend.share_out(rows, net.flops, net.widest)
 
     def forward(self, rows: int, load: Load, score: Score) -> None:
         def work(worker: _Worker, share: list[slice]) -> None:
             for part in share:
-                score(part, worker.forward(part, load, keep=False)[-1])
+                score(part, worker.forward(part, load, keep=False))
 
         self._run(rows, work)
 
@@ -49,11 +51,10 @@ class Plan:
 
         def work(worker: _Worker, share: list[slice]) -> None:
             for part in share:
-                activations = worker.forward(part, load, keep=True)
+                y = worker.forward(part, load, keep=True)
                 if watch:
-                    watch(part, activations)
-                dy = score(part, activations[-1])
-                dx = worker.backward(activations, dy, add=part is not share[0], wants_dx=bool(receive_dx))
+                    watch(part, worker.outputs)
+                dx = worker.backward(score(part, y), add=part is not share[0], wants_dx=bool(receive_dx))
                 if receive_dx:
                     receive_dx(part, dx)
 
@@ -72,57 +73,107 @@ class Plan:
 
 
 class _Worker:
+    """One thread's buffers."""
+
     def __init__(self, network: Network) -> None:
         self.network = network
         self.work = Workspace(network.backend)
-        self._gradients: list[dict[str, Array]] = [{} for _ in network.layers]
+        self.keep = False  # every activation; otherwise two buffers take turns
+        self.add = False  # to the gradient; otherwise it is overwritten
+        self.outputs: dict[str, Array] = {}
+        self._gradients: dict[str, dict[str, Array]] = {}
+        self._chain = _Chain(self, network.nodes, network.input_shape, depth=0, has_skip=False)
 
     def gradient(self) -> Array:
         return self.work.take("gradient", (self.network.layout.size,))
 
-    def forward(self, part: slice, load: Load, keep: bool) -> list[Array]:
-        """Every layer's input, and the output. Unless they are to be kept, two buffers take turns."""
-        net, rows = self.network, part.stop - part.start
-        activations = [
-            self._edge("x", edge if keep else edge % 2, edge, rows) for edge in range(len(net.shapes))
-        ]
-        load(part, activations[0])
-        for index, layer in enumerate(net.layers):
-            layer.forward(self._context(index, {}, False), activations[index], activations[index + 1])
-        return activations
+    def gradients_of(self, node: Node) -> dict[str, Array]:
+        if node.name not in self._gradients:
+            self._gradients[node.name] = self.network.layout.of_layer(self.gradient(), node.name)
+        return self._gradients[node.name]
 
-    def backward(self, activations: list[Array], dy: Array, add: bool, wants_dx: bool) -> Array:
-        """Writes the gradient, or adds to it, and returns the input's."""
-        net = self.network
-        if not any(self._gradients):
-            self._gradients = net.layout.by_layer(self.gradient())
-        dy = net.backend.xp.ascontiguousarray(dy, dtype=net.backend.dtype)
-        for index in reversed(range(len(net.layers))):
-            totals = self._gradients[index]
-            fresh = (
-                {name: self.work.take(("d", name), t.shape) for name, t in totals.items()} if add else totals
-            )
-            dx = self._edge("dx", index % 2, index, len(dy))
-            context = self._context(index, fresh, wants_dx or index > 0)
-            net.layers[index].backward(context, activations[index], activations[index + 1], dy, dx)
-            if add:
+    def forward(self, part: slice, load: Load, keep: bool) -> Array:
+        self.keep = keep
+        x = self.work.take("input", (part.stop - part.start, *channels_last(self.network.input_shape)))
+        load(part, x)
+        return self._chain.forward(x)
+
+    def backward(self, dy: Array, add: bool, wants_dx: bool) -> Array:
+        self.add = add
+        return self._chain.backward(dy, wants_dx=wants_dx)
+
+
+class _Chain:
+    """One worker's passes through layers in sequence."""
+
+    def __init__(
+        self, worker: _Worker, nodes: list[Node], input_shape: Shape, depth: int, has_skip: bool
+    ) -> None:
+        self.worker = worker
+        self.nodes = nodes
+        self.depth = depth
+        self.has_skip = has_skip
+        self.shapes = [input_shape, *(node.output_shape for node in nodes)]
+        self.output_shape = self.shapes[-1]
+        self.inner = [
+            [_Chain(worker, chain, chain[0].input_shape, depth + 1, node.has_skip) for chain in node.chains]
+            for node in nodes
+        ]
+        self.activations: list[Array] = []
+
+    def forward(self, x: Array, y: Array | None = None) -> Array:
+        self.activations = [x]
+        for index, node in enumerate(self.nodes):
+            is_last = node is self.nodes[-1]
+            buffer = node.name if self.worker.keep else (self.depth, index % 2)
+            output = y if is_last and y is not None else self._edge(("y", buffer), index + 1, len(x))
+            context = self._context(index, {}, x if self.has_skip and is_last else None, False)
+            node.layer.forward(context, self.activations[-1], output)
+            self.activations.append(output)
+            self.worker.outputs[node.name] = output
+        return self.activations[-1]
+
+    def backward(self, dy: Array, dx: Array | None = None, wants_dx: bool = True) -> Array:
+        worker, backend = self.worker, self.worker.network.backend
+        if not self.has_skip:  # whose gradient comes as the back end stores it
+            dy = backend.xp.ascontiguousarray(dy, dtype=backend.dtype)
+        skip = dy if self.has_skip else None
+        for index, node in reversed(list(enumerate(self.nodes))):
+            fresh = totals = worker.gradients_of(node)
+            if worker.add:
+                fresh = {
+                    name: worker.work.take(("d", self.depth, name), t.shape) for name, t in totals.items()
+                }
+            below = self._edge(("dx", self.depth, index % 2), index, len(dy)) if index or dx is None else dx
+            context = self._context(index, fresh, None if index else skip, wants_dx or index > 0)
+            node.layer.backward(context, self.activations[index], self.activations[index + 1], dy, below)
+            if worker.add:
                 for name, total in totals.items():
                     total += fresh[name]
-            dy = dx
+            dy = below
         return dy
 
-    def _context(self, index: int, gradients: dict[str, Array], wants_dx: bool) -> Context:
-        net = self.network
+    def _context(
+        self, index: int, gradients: dict[str, Array], skip: Array | None, wants_dx: bool
+    ) -> Context:
+        node, work = self.nodes[index], self.worker.work
         return Context(
-            net.backend.xp, net.layer_parameters[index], gradients, self.work, net.kernels[index], wants_dx
+            work.backend.xp,
+            node.parameters,
+            gradients,
+            work,
+            node.kernel,
+            self.inner[index],
+            skip,
+            wants_dx,
+            node.name,
         )
 
-    def _edge(self, kind: str, buffer: int, edge: int, rows: int) -> Array:
+    def _edge(self, buffer: Hashable, edge: int, rows: int) -> Array:
         """The array between layers `edge - 1` and `edge`."""
-        net = self.network
-        *points, channels = channels_last(net.shapes[edge])
-        kernel = net.kernels[edge] if edge < len(net.layers) else None
-        dtype = net.backend.dtype
-        if kernel and kernel.shape.linked_input:
-            channels, dtype = net.backend.link_format(channels)
-        return self.work.take((kind, buffer), (rows, *points, channels), dtype)
+        work = self.worker.work
+        *points, channels = channels_last(self.shapes[edge])
+        dtype = work.backend.dtype
+        if edge < len(self.nodes) and self.nodes[edge].has_linked_input:
+            channels, dtype = work.backend.link_format(channels)
+        return work.take(buffer, (rows, *points, channels), dtype)

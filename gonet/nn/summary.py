@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
+
+from gonet.nn.wiring import walk
 
 if TYPE_CHECKING:
     from gonet.nn.network import Network
@@ -13,10 +14,11 @@ if TYPE_CHECKING:
 def summarize(net: Network) -> str:
     """FLOPs are those of one sample's forward pass, by the textbook count."""
     rows = [("", "layer", "output", "parameters", "FLOPs"), ("", "input", _by(net.input_shape), "", "")]
-    for index, layer in enumerate(net.layers):
-        count = sum(math.prod(tensor.shape) for tensor in net.layout.layers[index].values())
-        flops = layer.flops(net.shapes[index])
-        rows.append((str(index), layer.describe(), _by(net.shapes[index + 1]), f"{count:,}", f"{flops:,}"))
+    for node in net.nodes:
+        inside = list(walk([node]))
+        count = sum(tensor.size for each in inside for tensor in each.parameters.values())
+        flops = sum(each.layer.flops(each.input_shape) for each in inside)
+        rows.append((node.name, node.layer.describe(), _by(node.output_shape), f"{count:,}", f"{flops:,}"))
     rows.append(("", "total", "", f"{net.layout.size:,}", f"{net.flops:,}"))
     return table(rows, "><<>>")
 

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gonet.data.batches import Examples, go_examples
 from gonet.data.dataset import Dataset
+from gonet.data.examples import Examples, go_examples
 from gonet.errors import GonetError
+from gonet.heads import Heads
 from gonet.nn import AdamW, Loss, Network, Optimizer, SoftmaxCrossEntropy, SquaredError, schedules
 from gonet.train.budget import Budget
 from gonet.train.loop import Training
@@ -39,8 +40,10 @@ def fit(
     if isinstance(data, Dataset) != (targets is None):
         raise GonetError("fit takes a data set alone, or inputs and targets: fit(net, x, y)")
     is_value = isinstance(data, Dataset) and net.output_shape == (1,)
-    if loss is None:
-        has_labels = targets is None or (np.ndim(targets) == 1 and np.asarray(targets).dtype.kind in "biu")
+    if loss is None and targets is None:
+        loss = Heads.of(net.input_shape, net.output_shape).loss()
+    elif loss is None:
+        has_labels = np.ndim(targets) == 1 and np.asarray(targets).dtype.kind in "biu"
         loss = SoftmaxCrossEntropy() if has_labels and net.output_shape != (1,) else SquaredError()
     if keep_best and validation is None:
         raise GonetError("keep_best has nothing to judge by: give `validation`")

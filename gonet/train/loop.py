@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gonet.data.batches import Examples
+from gonet.data.examples import Examples, GoExamples
 from gonet.errors import GonetError
 from gonet.nn import Loss, Network, Optimizer
 from gonet.nn.schedules import Schedule
@@ -39,6 +39,7 @@ class Training:
     seed: int
     budget: Budget
     keep_best: bool  # end with the weights that validated best, not the last
+    hide_history: float = 0.0  # the share of samples
 
     def __post_init__(self) -> None:
         if self.batch < 1:
@@ -79,7 +80,9 @@ class _Loop:
         self.training = t = training
         self.folder = folder
         self.progress = resumed.progress if resumed else Progress()
-        self.stepper = Stepper(t.net, t.examples, t.loss, t.optimizer, t.batch, t.seed, self.progress.step)
+        self.stepper = Stepper(
+            t.net, t.examples, t.loss, t.optimizer, t.batch, t.seed, self.progress.step, t.hide_history
+        )
         self.first_step = self.progress.step + 1
         self.started = time.monotonic()
         if resumed:
@@ -170,7 +173,11 @@ class _Loop:
             # The first report fixes the sample, so that all of them can be compared.
             size = min(max(samples // TRAINED_PER_VALIDATED, FEWEST_VALIDATED), MOST_VALIDATED)
             sample = t.validation.sample(progress.last_report.get("validation", {}).get("positions", size))
-            metrics = go_metrics(t.net, sample) if sample.board else loss_metrics(t.net, sample, t.loss)
+            metrics = (
+                go_metrics(t.net, sample)
+                if isinstance(sample, GoExamples)
+                else loss_metrics(t.net, sample, t.loss)
+            )
             entry["validation"] = metrics
             loss = metrics.get("loss", metrics.get("value_mse", math.nan))
             if t.keep_best and (progress.best_loss is None or loss < progress.best_loss):

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from gonet.architectures import policy_net, value_net
 from gonet.backend import Backend, get_backend
-from gonet.data.batches import go_examples
 from gonet.data.dataset import Dataset
+from gonet.data.examples import go_examples
 from gonet.data.load import load_dataset
 from gonet.errors import GonetError
-from gonet.models import policy_net, value_net
-from gonet.nn import Network, SoftmaxCrossEntropy, SquaredError, load_model
+from gonet.model import load_model
+from gonet.nn import Network, SoftmaxCrossEntropy, SquaredError
 from gonet.nn.schedules import SCHEDULES
 from gonet.train.loop import Training
 from gonet.train.run_folder import RunFolder, StoredRun, new_run_path

@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
+from gonet.architectures import SIZES
 from gonet.data.filters import Filters
 from gonet.errors import GonetError
-from gonet.models import SIZES
 from gonet.nn import SGD, AdamW, Optimizer
 from gonet.nn.schedules import SCHEDULES
 from gonet.train.budget import Budget

@@ -92,15 +92,15 @@ def test_a_mismatch_is_an_error_when_bf16_was_asked_for(misplaced_weights):
 
 
 def test_the_guard_sees_a_kernel_leave_its_buffer(stand_in):
-    from gonet.backend.tensor_core import kernels
+    from gonet.backend.tensor_core import array_kernels
     from gonet.backend.tensor_core.launch import BF16, Call
 
     xp = get_backend("cupy", "bf16").xp
     image, packed = xp.zeros((3, 16), np.float32), xp.zeros((3, 16), BF16)
-    constants = {"CHANNELS": 16, "PADDED": 16, "GATED": False, "BLOCK": 128}
-    Call(kernels.pack_image, (1,), (image, image, packed, 3), constants).launch(90)
+    constants = {"CHANNELS": 16, "PADDED": 16, "GATED": False, "WRITE_BACK": False, "BLOCK": 128}
+    Call(array_kernels.pack_image, (1,), (image, image, packed, 3), constants).launch(90)
     with pytest.raises(Exception, match="outside its arguments"):
-        Call(kernels.pack_image, (1,), (image, image, packed, 4), constants).launch(90)
+        Call(array_kernels.pack_image, (1,), (image, image, packed, 4), constants).launch(90)
 
 
 @pytest.mark.every_tile

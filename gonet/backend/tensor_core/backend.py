@@ -14,7 +14,7 @@ import triton.language as tl
 from gonet.backend.base import Array, Backend, UpdateRule
 from gonet.backend.convolution import Convolution, ConvShape
 from gonet.backend.gpu import GpuBackend
-from gonet.backend.tensor_core import kernels, self_check
+from gonet.backend.tensor_core import array_kernels, self_check
 from gonet.backend.tensor_core.convolution import BLOCK, TensorCoreConvolution
 from gonet.backend.tensor_core.graph import Replay
 from gonet.backend.tensor_core.launch import BF16, Call
@@ -69,12 +69,28 @@ class TensorCoreBackend(GpuBackend):
     def replayable(self, step: Callable[[], None]) -> Callable[[], None]:
         return Replay(step)
 
+    def sum_points(self, image: Array, out: Array) -> None:
+        rows, height, width, channels = image.shape
+        constants = {"POINTS": height * width, "CHANNELS": channels, "ROWS": 64, "COLUMNS": 32}
+        grid = rows, math.ceil(channels / constants["COLUMNS"])
+        Call(array_kernels.sum_points, grid, (image, out), constants).launch(self.capability)
+
+    def spread(self, vector: Array, image: Array | None, out: Array) -> None:
+        rows, height, width, channels = out.shape
+        arguments = vector, out if image is None else image, out, rows * height * width
+        constants = {"POINTS": height * width, "CHANNELS": channels, "ADD": image is not None, "BLOCK": BLOCK}
+        Call(array_kernels.spread, (math.ceil(out.size / BLOCK),), arguments, constants).launch(
+            self.capability
+        )
+
     def update(
         self, rule: UpdateRule, weight: Array, gradient: Array, state: Sequence[Array], numbers: Array
     ) -> None:
         arguments = weight, gradient, state[0], state[-1], numbers, weight.size
         constants = {"RULE": _in_triton(rule), "STATES": len(state), "NUMBERS": numbers.size, "BLOCK": BLOCK}
-        Call(kernels.update, (math.ceil(weight.size / BLOCK),), arguments, constants).launch(self.capability)
+        Call(array_kernels.update, (math.ceil(weight.size / BLOCK),), arguments, constants).launch(
+            self.capability
+        )
 
 
 @cache
@@ -82,7 +98,7 @@ def _in_triton(rule: Any) -> Any:
     """The same source as a Triton function, where `sqrt` is Triton's."""
     names = {
         "__name__": rule.__module__,
-        "sqrt": kernels.sqrt,
+        "sqrt": array_kernels.sqrt,
         "tl": tl,
         "Array": tl.tensor,
         "Any": tl.tensor,

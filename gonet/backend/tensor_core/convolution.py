@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from gonet.backend.base import Array, Workspace
 from gonet.backend.convolution import Convolution, ConvShape
-from gonet.backend.tensor_core import kernels
+from gonet.backend.tensor_core import array_kernels, conv_kernels
 from gonet.backend.tensor_core.launch import BF16, Call
 from gonet.backend.tensor_core.tiles import longest_step, padded, tiles_for
 
@@ -46,25 +46,31 @@ class TensorCoreConvolution(Convolution):
     def refresh(self) -> None:
         self.backend.launch(self.refresh_choices())
 
-    def forward(self, work: Workspace, x: Array, y: Array) -> None:
-        self.backend.launch(self.forward_choices(work, x, y))
+    def forward(self, work: Workspace, x: Array, y: Array, skip: Array | None = None) -> None:
+        self.backend.launch(self.forward_choices(work, x, y, skip))
 
-    def backward(
-        self, work: Workspace, x: Array, y: Array, dy: Array, dx: Array | None, dweight: Array, dbias: Array
-    ) -> None:
-        self.backend.launch(self.backward_choices(work, x, y, dy, dx, dweight, dbias))
+    def backward(self, work: Workspace, *arrays: Array, **named: Array) -> None:
+        self.backend.launch(self.backward_choices(work, *arrays, **named))
 
     def refresh_choices(self) -> list[list[Call]]:
         grid = (math.ceil(self.packed.size / BLOCK),)
-        return [[Call(kernels.pack_weights, grid, (self.weight, self.packed), self.padding_constants)]]
+        return [[Call(array_kernels.pack_weights, grid, (self.weight, self.packed), self.padding_constants)]]
 
-    def forward_choices(self, work: Workspace, x: Array, y: Array) -> list[list[Call]]:
+    def forward_choices(self, work: Workspace, x: Array, y: Array, skip: Array | None) -> list[list[Call]]:
         source = self._packed_input(work, x)
         packing = [] if source is x else [self._pack(x, None, source)]
-        return [*packing, self._convolve(source, self.bias, y, backward=False)]
+        return [*packing, self._convolve(source, self.bias, skip, y, backward=False)]
 
     def backward_choices(
-        self, work: Workspace, x: Array, y: Array, dy: Array, dx: Array | None, dweight: Array, dbias: Array
+        self,
+        work: Workspace,
+        x: Array,
+        y: Array,
+        dy: Array,
+        dx: Array | None,
+        dweight: Array,
+        dbias: Array,
+        skip: Array | None = None,
     ) -> list[list[Call]]:
         choices = []
         if not self.shape.linked_output:
@@ -72,7 +78,7 @@ class TensorCoreConvolution(Convolution):
             choices.append(self._pack(unpacked, y if self.shape.relu else None, dy))
         choices += self._weight_gradient(work, self._packed_input(work, x), dy, dweight, dbias)
         if dx is not None:
-            choices.append(self._convolve(dy, x, dx, backward=True))
+            choices.append(self._convolve(dy, x, skip, dx, backward=True))
         return choices
 
     def _packed_input(self, work: Workspace, x: Array) -> Array:
@@ -82,16 +88,19 @@ class TensorCoreConvolution(Convolution):
     def _pack(self, image: Array, gate: Array | None, packed: Array) -> list[Call]:
         arguments = image, image if gate is None else gate, packed, math.prod(image.shape[:-1])
         constants = {"CHANNELS": image.shape[-1], "PADDED": packed.shape[-1], "GATED": gate is not None}
+        constants["WRITE_BACK"] = gate is not None and self.shape.skip_joins
         return [
             Call(
-                kernels.pack_image,
+                array_kernels.pack_image,
                 (math.ceil(packed.size / BLOCK),),
                 arguments,
                 {**constants, "BLOCK": BLOCK},
             )
         ]
 
-    def _convolve(self, source: Array, companion: Array, target: Array, backward: bool) -> list[Call]:
+    def _convolve(
+        self, source: Array, companion: Array, skip: Array | None, target: Array, backward: bool
+    ) -> list[Call]:
         shape, points, depth = self.shape, math.prod(target.shape[:-1]), source.shape[-1]
         columns = self.inputs if backward else self.outputs
         constants = {
@@ -103,14 +112,15 @@ class TensorCoreConvolution(Convolution):
             "COLUMNS": columns,
             "CHANNELS": shape.inputs if backward else shape.outputs,
             "STORED": target.shape[-1],
+            "SKIP": 0 if skip is None else skip.shape[-1],
             "RELU": shape.linked_input if backward else shape.relu,
             "BACKWARD": backward,
         }
         return [
             Call(
-                kernels.convolve,
+                conv_kernels.convolve,
                 (math.ceil(points / tile.rows) * (columns // tile.columns),),
-                (source, self.packed, companion, target, points),
+                (source, self.packed, companion, source if skip is None else skip, target, points),
                 constants | tile.constants(),
                 tile.warps,
                 tile.stages,
@@ -144,7 +154,7 @@ class TensorCoreConvolution(Convolution):
         arguments = x, dy, self.ones, parts, points, steps
         products = [
             Call(
-                kernels.weight_gradient,
+                conv_kernels.weight_gradient,
                 (count, splits),
                 arguments,
                 constants | tile.constants(),
@@ -156,5 +166,5 @@ class TensorCoreConvolution(Convolution):
         grid = (math.ceil(entries * self.outputs / BLOCK),)
         return [
             products,
-            [Call(kernels.sum_parts, grid, (parts, dweight, dbias, splits), self.padding_constants)],
+            [Call(array_kernels.sum_parts, grid, (parts, dweight, dbias, splits), self.padding_constants)],
         ]

@@ -61,20 +61,27 @@ class Trial:
             "weight": (shape.size, shape.size, shape.inputs, shape.outputs),
             "bias": (shape.outputs,),
         }
-        x, dy, weight, bias = (rng.integers(-2, 3, size).astype(np.float32) for size in sizes.values())
+        x, dy, weight, bias = (_whole_numbers(rng, size) for size in sizes.values())
+        skips = [
+            _whole_numbers(rng, like.shape) if wanted else None
+            for like, wanted in ((dy, shape.skip_joins), (x, shape.skip_leaves))
+        ]
         x_, dy_, weight_, bias_ = map(portable.to_device, (x, dy, weight, bias))
         y_, dx_, dweight_, dbias_ = results = [
             portable.xp.empty_like(like) for like in (dy_, x_, weight_, bias_)
         ]
+        joining, leaving = (None if skip is None else portable.to_device(skip) for skip in skips)
         oracle, work = portable.convolution(shape, weight_, bias_), Workspace(portable)
-        oracle.forward(work, x_, y_)
-        oracle.backward(work, x_, y_, dy_, dx_, dweight_, dbias_)
+        oracle.forward(work, x_, y_, joining)
+        oracle.backward(work, x_, y_, dy_, dx_, dweight_, dbias_, leaving)
         y, dx, dweight, dbias = map(portable.to_host, results)
 
         if shape.linked_output:
             y, dy = _packed(y), _packed(dy * (y > 0))
         if shape.linked_input:
             x, dx = _packed(x), _packed(dx * (x > 0))
+        if shape.linked_skip:
+            joining, leaving = (None if skip is None else tuned.to_device(_packed(skip)) for skip in skips)
         self.expected = {
             "output": y,
             "input gradient": dx,
@@ -82,16 +89,13 @@ class Trial:
             "bias gradient": dbias,
         }
         self.written: list[Array] = [tuned.to_device(array) for array in self.expected.values()]
-        kernel, work, x_ = (
-            TensorCoreConvolution(tuned, shape, weight_, bias_),
-            Workspace(tuned),
-            tuned.to_device(x),
-        )
-        y_, *gradients = self.written
+        y_, dx_, dweight_, dbias_ = self.written
+        kernel, work = TensorCoreConvolution(tuned, shape, weight_, bias_), Workspace(tuned)
+        x_, dy_ = tuned.to_device(x), tuned.to_device(dy)
         self.choices = [
             *kernel.refresh_choices(),
-            *kernel.forward_choices(work, x_, y_),
-            *kernel.backward_choices(work, x_, y_, tuned.to_device(dy), *gradients),
+            *kernel.forward_choices(work, x_, y_, joining),
+            *kernel.backward_choices(work, x_, y_, dy_, dx_, dweight_, dbias_, leaving),
         ]
 
     def run(self, tile: int) -> None:
@@ -102,6 +106,10 @@ class Trial:
         for (name, expected), array in zip(self.expected.items(), self.written, strict=True):
             if not np.array_equal(_as_floats(self.tuned.to_host(array)), _as_floats(expected)):
                 raise Mismatch(f"tile {tile} gives a wrong {name} for {self.shape}")
+
+
+def _whole_numbers(rng: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
+    return rng.integers(-2, 3, size).astype(np.float32)
 
 
 def _packed(image: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The Triton kernels. Convolutions are implicit matrix products: bf16 operands, summed in fp32.
+"""The Triton convolutions, as implicit matrix products: bf16 operands, summed in fp32.
 
 Images are (N, H, W, C), seen as a matrix with a row for each point. Packed weights are (taps, inputs, outputs).
 Packed channels are padded with zeros to a multiple of 16. Block sizes must be powers of two, so a block of
@@ -15,6 +15,7 @@ def convolve(
     source: tensor,  # (N, HEIGHT, WIDTH, DEPTH) bf16
     weights: tensor,
     companion: tensor,  # forward: the bias. Backward, with RELU: the layer's input, shaped as `target`
+    skip: tensor,  # (points, SKIP), bf16 or fp32: added to the result, before the ReLU or its mask
     target: tensor,  # (N, OUT_HEIGHT, OUT_WIDTH, STORED), bf16 or fp32
     points: tensor,  # N * OUT_HEIGHT * OUT_WIDTH
     HEIGHT: constexpr,
@@ -25,6 +26,7 @@ def convolve(
     COLUMNS: constexpr,  # padded channels of the result
     CHANNELS: constexpr,  # its real ones
     STORED: constexpr,  # COLUMNS or CHANNELS
+    SKIP: constexpr,  # the same, or 0 for no skip
     RELU: constexpr,
     BACKWARD: constexpr,  # the input gradient: the same sum, with the filter flipped and transposed
     ROWS: constexpr,
@@ -57,9 +59,11 @@ def convolve(
             filters = _filters(weights, tap, depth, narrow, SIZE, DEPTH, COLUMNS, BACKWARD)
             narrow_sum = tl.dot(block, filters, narrow_sum)
 
-    _finish(wide_sum, companion, target, point, points, wide, CHANNELS, STORED, RELU, BACKWARD)
+    _finish(wide_sum, companion, skip, target, point, points, wide, CHANNELS, STORED, SKIP, RELU, BACKWARD)
     if NARROW > 0:
-        _finish(narrow_sum, companion, target, point, points, narrow, CHANNELS, STORED, RELU, BACKWARD)
+        _finish(
+            narrow_sum, companion, skip, target, point, points, narrow, CHANNELS, STORED, SKIP, RELU, BACKWARD
+        )
 
 
 @triton.jit
@@ -101,17 +105,22 @@ def _filters(
 def _finish(
     total: tensor,
     companion: tensor,
+    skip: tensor,
     target: tensor,
     point: tensor,
     points: tensor,
     columns: tensor,
     CHANNELS: constexpr,
     STORED: constexpr,
+    SKIP: constexpr,
     RELU: constexpr,
     BACKWARD: constexpr,
 ) -> None:
     places = point[:, None] * STORED + columns[None, :]
     stored = (point < points)[:, None] & (columns < STORED)[None, :]
+    if SKIP > 0:
+        skipped = (point < points)[:, None] & (columns < SKIP)[None, :]
+        total += tl.load(skip + point[:, None] * SKIP + columns[None, :], skipped, 0.0).to(tl.float32)
     if not BACKWARD:
         total += tl.load(companion + columns, columns < CHANNELS, 0.0)[None, :]
         if RELU:
@@ -178,113 +187,3 @@ def weight_gradient(
     tl.store(part + wide[None, :], wide_sum, (entry <= WEIGHTS)[:, None])
     if NARROW > 0:
         tl.store(part + narrow[None, :], narrow_sum, (entry <= WEIGHTS)[:, None])
-
-
-@triton.jit
-def _unpadded(
-    index: tensor, INPUTS: constexpr, OUTPUTS: constexpr, PADDED_INPUTS: constexpr, PADDED_OUTPUTS: constexpr
-) -> tuple:
-    """For an element of the packed weights: its place in the master weights, and whether it has one."""
-    output = index % PADDED_OUTPUTS
-    channel = index // PADDED_OUTPUTS % PADDED_INPUTS
-    tap = index // (PADDED_OUTPUTS * PADDED_INPUTS)
-    return (tap * INPUTS + channel) * OUTPUTS + output, (channel < INPUTS) & (output < OUTPUTS)
-
-
-@triton.jit
-def sum_parts(
-    parts: tensor,
-    dweight: tensor,
-    dbias: tensor,
-    splits: tensor,
-    TAPS: constexpr,
-    INPUTS: constexpr,
-    OUTPUTS: constexpr,
-    PADDED_INPUTS: constexpr,
-    PADDED_OUTPUTS: constexpr,
-    BLOCK: constexpr,
-) -> None:
-    WEIGHTS: constexpr = TAPS * PADDED_INPUTS * PADDED_OUTPUTS
-    index = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    total = tl.zeros((BLOCK,), tl.float32)
-    for split in tl.range(splits, loop_unroll_factor=4):
-        total += tl.load(
-            parts + split * (WEIGHTS + PADDED_OUTPUTS) + index, index < WEIGHTS + PADDED_OUTPUTS, 0.0
-        )
-    place, real = _unpadded(index, INPUTS, OUTPUTS, PADDED_INPUTS, PADDED_OUTPUTS)
-    tl.store(dweight + place, total, real & (index < WEIGHTS))
-    tl.store(dbias + index - WEIGHTS, total, (index >= WEIGHTS) & (index < WEIGHTS + OUTPUTS))
-
-
-@triton.jit
-def pack_weights(
-    weight: tensor,
-    packed: tensor,
-    TAPS: constexpr,
-    INPUTS: constexpr,
-    OUTPUTS: constexpr,
-    PADDED_INPUTS: constexpr,
-    PADDED_OUTPUTS: constexpr,
-    BLOCK: constexpr,
-) -> None:
-    index = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    live = index < TAPS * PADDED_INPUTS * PADDED_OUTPUTS
-    place, real = _unpadded(index, INPUTS, OUTPUTS, PADDED_INPUTS, PADDED_OUTPUTS)
-    tl.store(packed + index, tl.load(weight + place, real & live, 0.0).to(tl.bfloat16), live)
-
-
-@triton.jit
-def pack_image(
-    image: tensor,  # (points, CHANNELS) fp32
-    gate: tensor,  # with GATED, values pass only where this is above zero: a ReLU's mask
-    packed: tensor,  # (points, PADDED) bf16
-    points: tensor,
-    CHANNELS: constexpr,
-    PADDED: constexpr,
-    GATED: constexpr,
-    BLOCK: constexpr,
-) -> None:
-    index = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    live = index < points * PADDED
-    place = index // PADDED * CHANNELS + index % PADDED
-    real = live & (index % PADDED < CHANNELS)
-    values = tl.load(image + place, real, 0.0)
-    if GATED:
-        values = tl.where(tl.load(gate + place, real, 0.0) > 0, values, 0.0)
-    tl.store(packed + index, values.to(tl.bfloat16), live)
-
-
-@triton.jit
-def update(
-    weight: tensor,
-    gradient: tensor,
-    first: tensor,  # the optimiser's state: one vector, or with STATES == 2, two
-    second: tensor,
-    numbers: tensor,
-    size: tensor,
-    RULE: constexpr,
-    STATES: constexpr,
-    NUMBERS: constexpr,
-    BLOCK: constexpr,
-) -> None:
-    index = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    live = index < size
-    state: tl.tuple = (tl.load(first + index, live, 0.0),)
-    if STATES == 2:
-        state += (tl.load(second + index, live, 0.0),)
-    loaded: tl.tuple = ()
-    for number in tl.static_range(NUMBERS):
-        loaded += (tl.load(numbers + number),)
-    new_weight, new_state = RULE(
-        tl.load(weight + index, live, 0.0), tl.load(gradient + index, live, 0.0), state, loaded
-    )
-    tl.store(weight + index, new_weight, live)
-    tl.store(first + index, new_state[0], live)
-    if STATES == 2:
-        tl.store(second + index, new_state[1], live)
-
-
-@triton.jit
-def sqrt(values: tensor) -> tensor:
-    """For optimisers' rules: rounded correctly, as NumPy's is."""
-    return tl.sqrt_rn(values)
