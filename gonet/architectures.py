@@ -20,8 +20,14 @@ SIZES = {
     "small": {"policy": Size(48, 7), "value": Size(32, 5)},
     "resnet": {"policy": Size(48, 9), "value": Size(32, 5), "both": Size(48, 9)},
 }
+GPU_RESNET = Size(192, 21)
 BLOCKS_A_POOLING = 3
 HEAD_PLANES = 32
+BLOCK_GAIN = 0.25
+
+
+def default_size(net: str, task: str, on_gpu: bool) -> Size:
+    return GPU_RESNET if on_gpu and net == "resnet" else SIZES[net][task]
 
 
 def policy_net(
@@ -34,7 +40,7 @@ def policy_net(
 def value_net(
     filters: int = 192, layers: int = 12, input_shape: Sequence[int] = (49, 19, 19), **options: Any
 ) -> Model:
-    """AlphaGo's value net: from -1 (the player to move loses) to +1. The 49th plane says that Black is to move."""
+    """AlphaGo's value net: from -1 (the player to move loses) to +1. Plane 48 is set on Black's turn."""
     # The 1x1 filter has no ReLU, as a lone rectified plane dies easily. The last layer starts small, so that
     # the tanh starts where it has a slope.
     head = [nn.Conv(1, 1), nn.Flatten(), nn.Dense(256, relu=True), nn.Dense(1, gain=0.1), nn.Tanh()]
@@ -60,22 +66,24 @@ def resnet(
     if layers < 1:
         raise GonetError(f"a network of {layers} layers has no trunk: give at least 1")
     blocks, plain = divmod(layers - 1, 2)
-    trunk: list[nn.Layer] = [nn.Conv(filters, FIRST, relu=True), *[nn.Conv(filters, 3, relu=True)] * plain]
+    trunk: list[nn.Layer] = [nn.Conv(filters, 3, relu=True), *[nn.Conv(filters, 3, relu=True)] * plain]
     for block in range(1, blocks + 1):
-        # Fixed variance, in place of batch norm. Each block adds as much as the first layer gave, whatever has
-        # built up before it, so the signal's variance grows with the depth and not with its power.
-        trunk.append(nn.Residual(gain=GAIN / math.sqrt(block)))
+        # Fixed variance, in place of batch norm: a later block starts smaller, as more has built up below.
+        trunk.append(nn.Residual(gain=BLOCK_GAIN / math.sqrt(block)))
         if block < blocks and (blocks - block) % BLOCKS_A_POOLING == 2:
             trunk.append(nn.GlobalBias(filters, gain=0.3))
-    trunk.append(nn.Conv(HEAD_PLANES, 1, relu=True, gain=1 / math.sqrt(1 + blocks * GAIN**2)))
-    policy = [nn.Conv(1 + reply, 1), nn.Flatten(), nn.Bias()]
-    value = [nn.GlobalAverage(), nn.Dense(64, relu=True), nn.Dense(1, gain=0.1), nn.Tanh()]
-    head = {"policy": policy, "value": value, "both": [nn.Branches([policy, value])]}[task]
+    trunk.append(nn.Conv(HEAD_PLANES, 1, relu=True, gain=1 / math.sqrt(1 + blocks * BLOCK_GAIN**2)))
+    policy: list[nn.Layer] = [nn.Conv(1 + reply, 1), nn.Flatten(), nn.Bias()]
+    # Means differ little from one position to the next, so a ReLU here would be on for all of them, or dead.
+    value: list[nn.Layer] = [
+        nn.GlobalAverage(),
+        nn.Dense(64, gain=2.0),
+        nn.Tanh(),
+        nn.Dense(1, gain=0.3),
+        nn.Tanh(),
+    ]
+    head = policy if task == "policy" else value if task == "value" else [nn.Branches([policy, value])]
     return Model([*trunk, *head], input_shape or (48 if task == "policy" else 50, 19, 19), **options)
-
-
-FIRST = 3
-GAIN = 0.5
 
 
 def _trunk(filters: int, layers: int) -> list[nn.Layer]:

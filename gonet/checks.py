@@ -32,8 +32,9 @@ class Comparison:
 
     def __str__(self) -> str:
         return (
-            f"{self.backend.device} ({self.backend.tier} tier, {self.backend.precision}) against float64 on the CPU "
-            f"{'passed' if self else 'failed'}: outputs differ by {self.output_error:.1e} and gradients by "
+            f"{self.backend.device} ({self.backend.tier} tier, {self.backend.precision}) "
+            f"against float64 on the CPU {'passed' if self else 'failed'}: "
+            f"outputs differ by {self.output_error:.1e} and gradients by "
             f"{self.gradient_error:.1e}, where rounding allows {self.tolerance:.1e}"
         )
 

@@ -11,12 +11,13 @@ from gonet.errors import GonetError
 from gonet.nn.layer import Shape
 from gonet.nn.losses import Loss, SoftmaxCrossEntropy, SquaredError, checked_labels, log_softmax
 
+TASKS = ("policy", "value", "both")
 NO_REPLY = -1
 VALUE_WEIGHT, REPLY_WEIGHT = 0.5, 0.15
 
 
 class Heads(NamedTuple):
-    """The output is a score for each move, then one for each reply to it, then the value: those that it has."""
+    """In order, and where present: a score for each move, one for each reply to it, and the value."""
 
     points: int
     policy: bool
@@ -53,7 +54,7 @@ class Heads(NamedTuple):
 
 @dataclass(frozen=True)
 class HeadsLoss(Loss):
-    """Targets are whole numbers (N, 3): the move, the reply or -1, and the outcome as +1, -1, or 0 for none."""
+    """Targets are ints (N, 3): the move, the reply or -1, and the outcome as +1, -1, or 0 for none."""
 
     heads: Heads
     value_weight: float

@@ -60,7 +60,7 @@ class Model(Network):
             stored = np.asarray(positions)
             if stored.ndim != 4 or not len(stored) or stored.dtype.kind not in "biuf":
                 raise GonetError(
-                    f"the positions are {stored.dtype} {stored.shape}: give boards, or planes (N, 48, size, size)"
+                    f"the positions are {stored.dtype} {stored.shape}: give boards, or planes (N, C, H, W)"
                 )
         turns = np.arange(checked_symmetries(symmetries, self.input_shape))[:, None]
         return self.assess_turned(
@@ -109,7 +109,7 @@ class Model(Network):
         added = self.input_shape[0] - shape[0]
         if shape[1:] != self.input_shape[1:] or not 0 <= added <= 2 * self.heads.value:
             raise GonetError(
-                f"the positions are {shape}, but the network takes {self.input_shape}: use a network of their size"
+                f"the positions are {shape}, but the network takes {self.input_shape}: use another network"
             )
         return added
 
@@ -120,7 +120,7 @@ def _legal(planes: np.ndarray) -> np.ndarray | None:
         return STATE_IS_LEGAL[planes]
     if planes.shape[2] < len(PLANE_NAMES) or not (planes[:, :, PLANE_NAMES.index("ones")] == 1).all():
         return None
-    return planes[:, :, LEGAL_PLANES].any(axis=2)
+    return planes[:, :, LEGAL_PLANES].max(axis=2) > 0
 
 
 def checked_symmetries(symmetries: int, input_shape: tuple[int, ...]) -> int:

@@ -12,8 +12,24 @@ import gonet
 from tests.samples import marked_points
 
 PACKAGE = Path(gonet.__file__).parent
-BASE = ["errors", "files", "machine", "jit"]
-ORDER = [*BASE, "backend", "nn", "go", "data", "models", "checks", "train", "cli", "__main__"]
+BASE = ["errors", "extras", "files", "machine", "sources", "jit"]
+ORDER = [
+    *BASE,
+    "backend",
+    "nn",
+    "go",
+    "heads",
+    "model",
+    "data",
+    "architectures",
+    "checks",
+    "export",
+    "train",
+    "play",
+    "viz",
+    "cli",
+    "__main__",
+]
 
 
 def imports():
@@ -54,7 +70,8 @@ def test_libraries_keep_to_their_homes(library, home):
 )
 def test_a_command_runs_without(tmp_path, arguments, unwanted):
     np.savez(tmp_path / "data.npz", **marked_points())
-    program = f"import sys; sys.modules[{unwanted!r}] = None; from gonet.cli import main; sys.exit(main({arguments}))"
+    program = f"import sys; sys.modules[{unwanted!r}] = None; from gonet.cli import main; "
+    program += f"sys.exit(main({arguments}))"
     result = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
 

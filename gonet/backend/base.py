@@ -28,9 +28,7 @@ class Backend(ABC):
     is_gpu = False
     xp: Any  # the array module
     threads = 1  # host threads that share a pass
-    # For estimates of memory: a pass's scratch, in widest activations, and the copies kept of a raw batch.
-    scratch_factor = 14
-    staged_copies = 1
+    staged_copies = 1  # of a raw batch, for estimates of memory
 
     def __init__(self, precision: str, reason: str) -> None:
         self.precision = precision

@@ -18,7 +18,7 @@ class ConvShape:
     Where a rectified convolution feeds another, the two are *linked*: nothing else sees the activation or
     its gradient, so the back end chooses how they are stored and which side applies the ReLU's mask.
 
-    A *skip* runs from the input of one convolution to the output of a later one, and joins it before the ReLU.
+    A *skip* runs from the input of one convolution to a later one, and joins its sum before the ReLU.
     """
 
     height: int
@@ -51,6 +51,11 @@ class Convolution:
         self.shape = shape
         self.weight = weight
         self.bias = bias
+
+    def scratch(self) -> int:
+        """About how many floats a pass needs for each sample, beside its arguments."""
+        shape = self.shape
+        return shape.height * shape.width * ((shape.size**2 + 2) * shape.inputs + shape.outputs)
 
     def refresh(self) -> None:
         """Rebuilds whatever is derived from the weights. The network calls it after every change."""

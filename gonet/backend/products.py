@@ -24,7 +24,7 @@ SUMS = (
 
 
 def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
-    """np.matmul for float32 stacks: (S, M, K) @ (S, K, N). `right` may be a transposed view, and `left` any."""
+    """np.matmul for float32 stacks: (S, M, K) @ (S, K, N). Either may be a transposed view."""
     (_, rows, columns), depth = out.shape, left.shape[2]
     vectors, is_transposed = _best_width(columns), right.strides[2] != right.itemsize
     if vectors is None or rows < SUMS // vectors or (is_transposed and depth < LANES):

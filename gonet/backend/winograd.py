@@ -47,6 +47,9 @@ class WinogradConvolution(Convolution):
         # Stands in for every point off the image: row 0 is read as zeros, and row 1 is written and ignored.
         self.off_image = np.zeros((2, max(shape.inputs, shape.outputs)), np.float32)
 
+    def scratch(self) -> int:
+        return self.components * self.tiles_an_image * (self.shape.inputs + self.shape.outputs)
+
     def refresh(self) -> None:
         taps = self.weight.reshape(self.shape.size**2, -1)
         np.matmul(self.filter_transform, taps, out=self.transformed.reshape(self.components, -1))

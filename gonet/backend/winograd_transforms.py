@@ -135,7 +135,7 @@ class _TileWriter:
         results = []
         for row in matrix:
             total = self.constant(-0.0)  # adding it changes nothing, so the compiler drops it
-            for index in sorted(np.flatnonzero(row), key=lambda index: row[index] != 1):
+            for index in sorted(np.flatnonzero(row).tolist(), key=lambda index: row[index] != 1):
                 total = self.code.add_product(total, self.constant(row[index]), values[index])
             results.append(total)
         return results

@@ -15,7 +15,7 @@ from typing import NoReturn
 from gonet import __version__
 from gonet.errors import GonetError
 
-COMMANDS = ("train", "eval", "prepare", "check")
+COMMANDS = ("train", "eval", "prepare", "check", "show", "export", "gtp", "analyze", "match", "selfplay")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -9,7 +9,7 @@ from gonet.cli.filters import add_filter_arguments, filters_from
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a model file, or a run's folder")
+    add("model", metavar="MODEL", help="a model file, a run's folder, or `bundled`")
     add("paths", nargs="+", metavar="PATH", help="game records, a prepared data set or tensors")
     add(
         "--positions",

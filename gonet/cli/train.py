@@ -1,4 +1,4 @@
-"""Train a policy or a value net."""
+"""Train a policy net, a value net, or both on one trunk."""
 
 import argparse
 from typing import Any
@@ -9,7 +9,7 @@ from gonet.cli.filters import add_filter_arguments
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("task", choices=("policy", "value"), help="predict the next move, or the winner")
+    add("task", choices=("policy", "value", "both"), help="predict the next move, the winner, or both")
     add(
         "paths",
         nargs="*",
@@ -37,19 +37,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--minutes", type=float)
 
     add = parser.add_argument_group("network").add_argument
-    add("--net", choices=("alphago", "small"), help="default: alphago on a GPU, and small on a CPU")
+    add(
+        "--net",
+        choices=("alphago", "small", "resnet"),
+        help="default: alphago on a GPU, and resnet on a CPU or for both",
+    )
     add("--filters", type=int, help="of each hidden conv layer (alphago: 192)")
     add("--layers", type=int, help="hidden conv layers (alphago: 12)")
-    add("--init", metavar="MODEL", help="fine-tune this model")
+    add("--init", metavar="MODEL", help="fine-tune this model, or `bundled`")
 
     add = parser.add_argument_group("optimiser").add_argument
-    add("--optimizer", choices=("adamw", "sgd"), help="default: adamw")
+    add(
+        "--optimizer",
+        choices=("muon", "adamw", "sgd"),
+        help="default: muon for resnet and --init, otherwise adamw",
+    )
     add("--lr", type=float, help="the highest learning rate (default: to suit the net and the optimiser)")
     add("--schedule", choices=("linear", "cosine", "halving", "constant"), help="default: linear")
-    add("--momentum", type=float, help="SGD's momentum, or AdamW's beta 1 (default: 0.9)")
+    add("--momentum", type=float, help="of the gradient's running mean (default: 0.9)")
     add("--weight-decay", type=float, help="decoupled, on weights only (default: 0)")
-    add("--clip", type=float, metavar="NORM", help="the longest gradient (default: 5 for sgd, inf for adamw)")
+    add(
+        "--clip", type=float, metavar="NORM", help="the longest gradient (default: 5 for sgd, otherwise none)"
+    )
     add("--batch", type=int, help="positions a step (default: 64 on a CPU, 256 on a GPU)")
+
+    add = parser.add_argument_group("targets").add_argument
+    add("--value-weight", type=float, metavar="W", help="of the value's error, in `both` (default: 0.5)")
+    add("--reply-weight", type=float, metavar="W", help="of the opponent's reply (default: 0.15 for resnet)")
+    add(
+        "--hide-history",
+        type=float,
+        metavar="FRACTION",
+        help="samples without move order (default: 0.04 for resnet)",
+    )
     add_backend_arguments(parser)
     add_filter_arguments(parser)
 
@@ -70,7 +90,9 @@ def _summary(history: list[dict[str, Any]]) -> str:
     if "validation" not in last:
         return f"{text} Training loss {last['loss']:.3f}, accuracy {last['accuracy']:.1%}."
     if "top1" in (metrics := last["validation"]):
-        return f"{text} Validation: top-1 {metrics['top1']:.1%}, top-5 {metrics['top5']:.1%}, loss {metrics['loss']:.3f}."
+        value = f", value error {metrics['value_mse']:.3f}" if "value_mse" in metrics else ""
+        accuracy = f"top-1 {metrics['top1']:.1%}, top-5 {metrics['top5']:.1%}"
+        return f"{text} Validation: {accuracy}, loss {metrics['loss']:.3f}{value}."
     best = min(history, key=lambda entry: entry["validation"]["value_mse"])
     return (
         f"{text} Best validation error {best['validation']['value_mse']:.3f}, at step {best['step']:,} "

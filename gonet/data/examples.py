@@ -55,7 +55,7 @@ class Examples:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GoExamples(Examples):
-    """Positions, which may be turned and mirrored. `targets` are the moves, or for a value net the outcomes."""
+    """Positions, which may be turned and mirrored. `targets` are the moves, or a value net's outcomes."""
 
     dataset: Dataset
     heads: Heads

@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from gonet.backend import Array
 from gonet.errors import GonetError
+from gonet.nn.activations import Tanh
 from gonet.nn.layer import Chain, Context, Layer, Shape, output_shape_of
 from gonet.nn.layers import Conv, Dense
 
@@ -60,7 +61,7 @@ class GlobalBias(Layer):
         return self.checked_image(shape)
 
     def chains(self, shape: Shape) -> list[Chain]:
-        return [Chain([Dense(self.units, relu=True), Dense(shape[0], gain=self.gain)], shape[:1])]
+        return [Chain([Dense(self.units), Tanh(), Dense(shape[0], gain=self.gain)], shape[:1])]
 
     def forward(self, context: Context, x: Array, y: Array) -> None:
         backend, means = context.work.backend, context.keep("means", (len(x), x.shape[3]))

@@ -16,7 +16,7 @@ from gonet.nn.summary import table
 # A step that crosses a kink, such as a ReLU's, spoils the difference, and a shorter one clears it. A wrong
 # gradient is wrong at every step.
 STEPS = (1e-4, 1e-5, 1e-6, 1e-7)
-# No step clears a kink that the point lies exactly on, as zero biases on zero inputs do. A nudge moves it off.
+# No step clears a kink that the point lies exactly on, as zero biases on zero inputs do. So it is nudged.
 # Among a million units one may still lie too close, so what fails is tried again at other nudged points.
 NUDGE, POINTS = 1e-3, 3
 EVERY_ELEMENT_UP_TO = 2e9  # FLOPs for one difference of every parameter; beyond it, sample
@@ -147,7 +147,7 @@ class _Prober:
 def _find_fault(
     net: Network, inputs: np.ndarray, targets: ArrayLike, loss: Loss, last_wrong: int, prober: _Prober
 ) -> str:
-    """A wrong dx spoils the tensors below its layer, not that layer's own. So follow dx down from the loss."""
+    """A wrong dx spoils the tensors below its layer, not that layer's own. So follow dx from the loss."""
     count, culprit = len(net.layers), last_wrong
     for start in range(count, last_wrong, -1):
         upper, x = net.section(start, count), net.section(0, start).predict(inputs)

@@ -14,7 +14,7 @@ from gonet.nn.layer import Parameter
 from gonet.nn.network import Network
 from gonet.nn.optimizers import AdamW, Updater
 
-# Five rounds of s -> a s + b s^3 + c s^5 bring singular values from 0.003 and up to about 1 (Jordan et al., 2024).
+# Five rounds of s -> a s + b s^3 + c s^5 bring singular values from 0.003 and up to about 1.
 ROUNDS, QUINTIC = 5, (3.4445, -4.7750, 2.0315)
 NARROWEST = 8  # units on either side of a matrix. A narrower one, such as an output layer, is left to AdamW
 PIECE = 1 << 17  # elements of a stack, for one thread at a time
@@ -22,7 +22,7 @@ PIECE = 1 << 17  # elements of a stack, for one thread at a time
 
 @dataclass(frozen=True)
 class Muon(AdamW):
-    """Weight matrices step by `lr` in the spectral norm. All else follows AdamW, at `adamw_share` of the rate.
+    """Weight matrices step by `lr` in the spectral norm. The rest takes AdamW, at `adamw_share` of the rate.
 
     The rate falls as 1 / sqrt(1 + step / `settling`), beside the schedule. Without normalisation layers, a
     steady rate would let a long run's weights wander far; this way one rate suits a minute and a day.
@@ -30,7 +30,7 @@ class Muon(AdamW):
 
     lr: float = 0.02
     _: KW_ONLY
-    adamw_share: float = 0.15
+    adamw_share: float = 0.25
     settling: float = 1000.0
 
     def __post_init__(self) -> None:

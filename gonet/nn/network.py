@@ -62,9 +62,8 @@ class Network:
         self._parameters = self.backend.empty(self.layout.size, self.backend.dtype)
         for node in nodes:
             node.parameters = tensors = self.layout.of_layer(self._parameters, node.name)
-            node.kernel = node.conv and self.backend.convolution(
-                node.conv, tensors["weight"], tensors["bias"]
-            )
+            if node.conv:
+                node.kernel = self.backend.convolution(node.conv, tensors["weight"], tensors["bias"])
         self.kernels = [node.kernel for node in nodes if node.kernel]
         self._plan = Plan(self)
         self._plan_in_use = threading.Lock()
@@ -78,12 +77,11 @@ class Network:
 
     def __reduce__(self) -> tuple:
         """Copies and pickles rebuild the network: its views and kernels would not follow a copied vector."""
-        options = {
-            "backend": self.backend.name,
-            "precision": self.backend.precision,
-            "weights": self.weights(),
-        }
-        return partial(type(self), **options), (self.layers, self.input_shape)
+        backend = self.backend
+        rebuild = partial(
+            type(self), backend=backend.name, precision=backend.precision, weights=self.weights()
+        )
+        return rebuild, (self.layers, self.input_shape)
 
     def to(self, backend: str | Backend | None = None, precision: str = "auto") -> Self:
         """A copy, on another back end or in another precision."""
@@ -94,8 +92,10 @@ class Network:
 
     def section(self, start: int, stop: int) -> "Network":
         """A copy of layers `start` to `stop - 1`. `section(0, n).predict` gives feature maps."""
-        named = ((*name.split(".", 1), tensor) for name, tensor in self.weights().items())
-        weights = {f"{int(i) - start}.{rest}": tensor for i, rest, tensor in named if start <= int(i) < stop}
+        named = ((name.partition("."), tensor) for name, tensor in self.weights().items())
+        weights = {
+            f"{int(i) - start}.{rest}": tensor for (i, _, rest), tensor in named if start <= int(i) < stop
+        }
         return Network(self.layers[start:stop], self.shapes[start], backend=self.backend, weights=weights)
 
     def save(self, path: str | os.PathLike[str]) -> None:

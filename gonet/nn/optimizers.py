@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy import sqrt
 
-from gonet.backend import Array, UpdateRule
+from gonet.backend import Array
 from gonet.errors import GonetError
 from gonet.nn.network import Network
 
@@ -27,7 +27,7 @@ class Optimizer(ABC):
     clip: float | None = None
 
     state_names: ClassVar[tuple[str, ...]]
-    rule: ClassVar[UpdateRule]
+    rule: ClassVar[Any]  # an UpdateRule, as a static method
 
     def __post_init__(self) -> None:
         if not 0 < self.lr < math.inf:
@@ -41,7 +41,7 @@ class Optimizer(ABC):
 
     @abstractmethod
     def numbers(self, step: int, rate: float) -> tuple[float, ...]:
-        """What the rule needs at this step (from 1), after the gradient's scale and the share of weight kept."""
+        """What the rule needs at this step (from 1), after the gradient's scale and the weight kept."""
 
     def updater(self, network: Network) -> "Updater":
         return Updater(network, self)
@@ -100,7 +100,7 @@ class AdamW(Optimizer):
 
 
 class Updater:
-    """An optimiser at work on one network. Numbers that change live on the device, where a graph sees them."""
+    """An optimiser on one network. Numbers that change live on the device, where a graph sees them."""
 
     is_replayable = True
 

@@ -36,7 +36,7 @@ def write(
 def reading(
     path: str | os.PathLike[str], kind: str, version: int
 ) -> Iterator[tuple[Any, dict[str, np.ndarray]]]:
-    """The header and the tensors. Whatever the block finds amiss in them is reported as damage to the file."""
+    """The header and the tensors. Whatever the block finds amiss in them counts as damage to the file."""
     if not Path(path).is_file():
         raise GonetError(f"there is no {kind} file at {path}: check the path")
     try:

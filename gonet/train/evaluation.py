@@ -29,7 +29,7 @@ def evaluate(
     net, `value_mse`, `constant_mse` (that of the best constant guess) and `winner` (it is right).
     A net with both heads gets all of these.
 
-    `positions` takes a sample that is even over all the games. With `symmetries=8`, the prediction is the mean
+    `positions` takes an even sample of all the games. With `symmetries=8`, the prediction is the mean
     over the board's turns and mirror images.
     """
     examples = go_examples(dataset, net.input_shape, net.output_shape)

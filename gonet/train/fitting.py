@@ -43,7 +43,7 @@ def fit(
     if loss is None and targets is None:
         loss = Heads.of(net.input_shape, net.output_shape).loss()
     elif loss is None:
-        has_labels = np.ndim(targets) == 1 and np.asarray(targets).dtype.kind in "biu"
+        has_labels = np.asarray(targets).ndim == 1 and np.asarray(targets).dtype.kind in "biu"
         loss = SoftmaxCrossEntropy() if has_labels and net.output_shape != (1,) else SquaredError()
     if keep_best and validation is None:
         raise GonetError("keep_best has nothing to judge by: give `validation`")

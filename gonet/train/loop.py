@@ -117,7 +117,8 @@ class _Loop:
             self._save()
             if self.folder and not progress.finished:
                 bar.say(
-                    f"Stopped at step {progress.step:,} and saved: add --out {self.folder.path} --resume to go on"
+                    f"Stopped at step {progress.step:,} and saved: "
+                    f"go on with --out {self.folder.path} --resume"
                 )
         if progress.finished and progress.best_parameters is not None:
             t.net.set_parameters(progress.best_parameters)

@@ -30,7 +30,7 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class StoredRun:
-    """A checkpoint as its file has it. Tensors are stored by name, so the flat vector's order is no format."""
+    """A checkpoint as on disk. Tensors are stored by name, so the flat vector's order is no format."""
 
     settings: Settings
     progress: Progress

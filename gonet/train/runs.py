@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gonet.architectures import policy_net, value_net
+from gonet.architectures import policy_net, resnet, value_net
 from gonet.backend import Backend, get_backend
 from gonet.data.dataset import Dataset
-from gonet.data.examples import go_examples
+from gonet.data.examples import go_examples, most_added_planes
 from gonet.data.load import load_dataset
 from gonet.errors import GonetError
-from gonet.model import load_model
-from gonet.nn import Network, SoftmaxCrossEntropy, SquaredError
+from gonet.model import BUNDLED, Model, load_model
 from gonet.nn.schedules import SCHEDULES
 from gonet.train.loop import Training
 from gonet.train.run_folder import RunFolder, StoredRun, new_run_path
@@ -40,11 +39,11 @@ def run_training(
     progress: bool = True,
     **options: Any,
 ) -> Run:
-    """Trains a "policy" or a "value" net. `options` are those of `gonet train`, such as `minutes=10`.
+    """Trains a "policy" net, a "value" net, or "both" on one trunk.
 
-    Raises GonetError.
+    `options` are those of `gonet train`, such as `minutes=10`. Raises GonetError.
     """
-    if options.get("init"):
+    if options.get("init") not in (None, BUNDLED):
         options["init"] = str(Path(options["init"]).absolute())
     asked = Settings(task, [str(Path(path).absolute()) for path in paths] or None, **options)
     if resume and out is None:
@@ -64,13 +63,11 @@ def run_training(
                 _load_data(settings)  # other data is not this run, finished or not
             log.info("%s has already finished", folder.path)
             return Run(folder.path, folder.model_path, stored.progress.history)
-        if not recorded and not asked.net and not asked.init:
-            log.info(
-                "No --net was given, so this is the %s net, as on any %s",
-                settings.net,
-                "GPU" if device.is_gpu else "CPU",
-            )
         settings, training = _set_up(settings, device, stored)
+        if not recorded and not asked.net and not asked.init:
+            where = "GPU" if device.is_gpu else "CPU"
+            size = f"{settings.layers} layers of {settings.filters} filters"
+            log.info("No --net was given, so this is a %s's default: %s, with %s", where, settings.net, size)
         folder.begin(settings, stored.progress.history if stored else [])
         log.info(
             "%s %s", f"Resuming at step {stored.progress.step:,} in" if stored else "Writing to", folder.path
@@ -82,17 +79,19 @@ def run_training(
 def _set_up(settings: Settings, device: Backend, stored: StoredRun | None) -> tuple[Settings, Training]:
     optimizer, budget, is_value = settings.build_optimizer(), settings.budget(), settings.task == "value"
     net = load_model(settings.init, device) if settings.init and not stored else None
-    if net and is_value != (net.output_shape == (1,)):
-        raise GonetError(f"{settings.init} is not a {settings.task} net: give --init one that is")
+    if net and net.heads.task != settings.task:
+        raise GonetError(f"{settings.init} is for `train {net.heads.task}`, not `train {settings.task}`")
     dataset = _load_data(settings).labelled("outcomes" if is_value else "moves")
+    if settings.task == "both":
+        dataset.labelled("outcomes")  # some positions must have one, though not all
     train, validation = dataset.split(settings.validation) if settings.validation else (dataset, None)
     if stored:
-        net = Network(*stored.architecture, backend=device)
+        net = Model(*stored.architecture, backend=device)
     net = net or _new_network(settings, dataset, device)
     log.info("Back end: %s", net.backend)
     log.info(
         "Training a %s net of %s parameters on %s positions, with %s more for validation, for %s",
-        settings.task,
+        "two-headed" if settings.task == "both" else settings.task,
         f"{net.layout.size:,}",
         f"{len(train):,}",
         f"{len(validation or ()):,}",
@@ -103,13 +102,14 @@ def _set_up(settings: Settings, device: Backend, stored: StoredRun | None) -> tu
         net,
         go_examples(train, net.input_shape, net.output_shape),
         None if validation is None else go_examples(validation, net.input_shape, net.output_shape),
-        SquaredError() if is_value else SoftmaxCrossEntropy(),
+        net.heads.loss(settings.value_weight or 0, settings.reply_weight or 0),
         optimizer,
         SCHEDULES[settings.schedule],
         settings.batch,
         settings.seed,
         budget,
         keep_best=is_value,
+        hide_history=settings.hide_history or 0,
     )
 
 
@@ -124,10 +124,13 @@ def _load_data(settings: Settings) -> Dataset:
     return dataset
 
 
-def _new_network(settings: Settings, dataset: Dataset, device: Backend) -> Network:
+def _new_network(settings: Settings, dataset: Dataset, device: Backend) -> Model:
     assert settings.filters and settings.layers
-    planes, *board = dataset.shape
-    if settings.task == "value" and dataset.black_to_move is not None:
-        planes += 1
-    build = value_net if settings.task == "value" else policy_net
-    return build(settings.filters, settings.layers, (planes, *board), backend=device, seed=settings.seed)
+    (planes, *board), task = dataset.shape, settings.task
+    added = 0 if task == "policy" else most_added_planes(dataset)
+    options: dict[str, Any] = {"backend": device, "seed": settings.seed}
+    if settings.net == "resnet":
+        options |= {"task": task, "reply": bool(settings.reply_weight) and dataset.packed}
+        return resnet(settings.filters, settings.layers, (planes + added, *board), **options)
+    build = value_net if task == "value" else policy_net
+    return build(settings.filters, settings.layers, (planes + min(added, 1), *board), **options)

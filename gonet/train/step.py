@@ -88,7 +88,8 @@ def bytes_needed(net: Network, examples: Examples, batch: int) -> int:
         *(math.prod(node.output_shape) for node in net.all_nodes if not node.has_skip),
     ]
     rows_at_once = sum(max(part.stop - part.start for part in share) for share in shares)
-    floats = rows_at_once * (sum(sizes) + net.backend.scratch_factor * max(sizes))
+    scratch = max((kernel.scratch() for kernel in net.kernels), default=0)
+    floats = rows_at_once * (sum(sizes) + 4 * net.widest + scratch)  # gradients take turns in a few buffers
     floats += (2 + len(shares)) * net.layout.size  # the optimiser's state, and each worker's gradient
     return floats * net.backend.dtype.itemsize + batch * net.backend.staged_copies * (
         examples.inputs[0].nbytes + 64

@@ -19,6 +19,8 @@ TENSOR_CORE_INSTRUCTION = {80: "HMMA", 86: "HMMA", 90: "HGMMA"}
 # Between them, these use every tile of the paper's nets at 128, 192, 256 and 384 filters.
 SHAPES = [
     ConvShape(19, 19, 192, 192, 3, 1, True, True, True),
+    ConvShape(19, 19, 192, 192, 3, 1, True, True, True, skip_joins=True, linked_skip=True),
+    ConvShape(19, 19, 192, 192, 3, 1, True, False, True, skip_leaves=True),
     ConvShape(19, 19, 256, 256, 3, 1, True, True, True),
     ConvShape(19, 19, 49, 128, 5, 2, True, False, True),
     ConvShape(19, 19, 192, 1, 1, 0, False, True, False),
@@ -40,7 +42,7 @@ def machine_code(compiled, option):
 
 
 def launched_as(call, capability, monkeypatch):
-    """What the real launch code hands to CuPy for the really compiled kernel: the block, and the arguments."""
+    """What the real launch code hands to CuPy for the really compiled kernel: block and arguments."""
     from gonet.backend.tensor_core import launch
 
     seen = {}
@@ -74,7 +76,7 @@ def check_against_ptx(call, capability, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("capability", "shapes"), [(80, SHAPES), (86, SHAPES[1:2]), (90, SHAPES)], ids=["80", "86", "90"]
+    ("capability", "shapes"), [(80, SHAPES), (86, SHAPES[3:4]), (90, SHAPES)], ids=["80", "86", "90"]
 )
 def test_every_tile_compiles_clean(stand_in, monkeypatch, capability, shapes):
     from gonet.backend.tensor_core.launch import compile_together
@@ -85,7 +87,10 @@ def test_every_tile_compiles_clean(stand_in, monkeypatch, capability, shapes):
     for shape in shapes:
         for calls in Trial(tuned, portable, shape, rows=1).choices:
             for call in calls:
-                tile = [call.constants.get(name) for name in ("BACKWARD", "ROWS", "WIDE", "NARROW", "STEP")]
+                tile = [
+                    call.constants.get(name)
+                    for name in ("BACKWARD", "SKIP", "ROWS", "WIDE", "NARROW", "STEP")
+                ]
                 distinct.setdefault((call.kernel, call.warps, *tile), call)
     compile_together(distinct.values(), capability)
     for call in distinct.values():
@@ -116,3 +121,17 @@ def test_the_optimisers_own_rules_compile(stand_in, monkeypatch, optimizer):
         tuned.update(type(optimizer).rule, vector, vector, [vector] * len(optimizer.state_names), numbers)
     ptx = check_against_ptx(*calls, 90, monkeypatch).asm["ptx"]
     assert ("sqrt.rn" in ptx) == isinstance(optimizer, nn.AdamW)
+
+
+def test_the_pooling_kernels_compile(stand_in, monkeypatch):
+    from gonet.backend.tensor_core.launch import Call
+
+    tuned, calls = tuned_backend(stand_in, monkeypatch, 90), []
+    image, vector = tuned.xp.zeros((2, 19, 19, 192), np.float32), tuned.xp.zeros((2, 192), np.float32)
+    with monkeypatch.context() as patch:
+        patch.setattr(Call, "launch", lambda call, capability: calls.append(call))
+        tuned.sum_points(image, vector)
+        tuned.spread(vector, image, image)
+    for call in calls:
+        assert "ld.global.v4" in check_against_ptx(call, 90, monkeypatch).asm["ptx"], "loads are not vectors"
+    assert len(calls) == 2

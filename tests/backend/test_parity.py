@@ -6,7 +6,7 @@ import pytest
 import gonet
 from gonet import nn
 from gonet.checks import ERROR_A_LAYER, compare_with_float64
-from gonet.data.batches import go_examples
+from gonet.data.examples import go_examples
 from gonet.train.step import Stepper
 from tests.backends import on, on_every_tier
 from tests.samples import TASKS, batch_for, go_net, random_codes
@@ -56,6 +56,15 @@ def test_every_kind_of_layer(backend):
     assert comparison, str(comparison)
 
 
+@on_every_tier
+def test_blocks_linked_or_not_on_either_side(backend):
+    layers = [nn.Residual(), nn.Residual(), nn.Residual(), nn.GlobalBias(9), nn.Residual()]
+    branches = [[nn.Residual(), nn.GlobalAverage()], [nn.Conv(1, 1), nn.Flatten()]]
+    net = nn.Network([*layers, nn.Branches(branches)], (20, 4, 3), backend=backend)
+    comparison = compare_with_float64(net, *batch_for(net, rows=3))
+    assert comparison, str(comparison)
+
+
 def loss_curve(net, optimizer):
     examples = go_examples(random_codes(rows=6), net.input_shape, net.output_shape)
     stepper, curve = Stepper(net, examples, batch_for(net)[2], optimizer, batch=4, seed=0), []
@@ -71,16 +80,17 @@ def loss_curve(net, optimizer):
     ("task", "optimizer"),
     [
         ("policy", nn.AdamW(0.002, weight_decay=1.0, epsilon=1e-3)),
-        ("value", nn.SGD(0.02, momentum=0.9, clip=1.0)),
+        ("value", nn.SGD(0.06, momentum=0.9, clip=1.0)),
+        ("both", nn.Muon(0.15, weight_decay=0.1, epsilon=1e-3, clip=5.0)),
     ],
-    ids=["policy-adamw", "value-sgd"],
+    ids=["policy-adamw", "value-sgd", "both-muon"],
 )
 def test_ten_steps_give_the_same_loss_curve(backend, task, optimizer):
     net = go_net(task, backend, layers=2)
     oracle = net.to("numpy", "fp64")
     curve, exact = loss_curve(net, optimizer), loss_curve(oracle, optimizer)
     # One pass's rounding for each layer, and as much again for what it does to the weights over ten steps.
-    tolerance = 2 * ERROR_A_LAYER[backend.precision] * sum(map(bool, net.kernels))
+    tolerance = 2 * ERROR_A_LAYER[backend.precision] * len(net.kernels)
     assert np.abs(curve - exact).max() <= tolerance * exact.max()
     standing_still = loss_curve(go_net(task, layers=2), nn.SGD(1e-30))
     assert np.abs(standing_still - exact).max() > 2 * tolerance * exact.max(), (
@@ -93,7 +103,7 @@ def test_ten_steps_give_the_same_loss_curve(backend, task, optimizer):
 def test_evaluation_agrees(backend, task):
     net, data = go_net(task, backend, layers=2), random_codes(rows=2)
     ours, exact = (gonet.evaluate(each, data, symmetries=8) for each in (net, net.to("numpy", "fp64")))
-    name = "loss" if task == "policy" else "value_mse"
+    name = "value_mse" if task == "value" else "loss"
     assert ours[name] == pytest.approx(exact[name], rel=ERROR_A_LAYER[backend.precision])
 
 

@@ -9,7 +9,7 @@ import pytest
 import gonet
 from gonet import nn
 from gonet.backend import ConvShape, get_backend
-from gonet.data.batches import go_examples
+from gonet.data.examples import go_examples
 from gonet.train.step import Stepper
 from tests.backends import on_tensor_cores
 from tests.samples import TASKS, batch_for, go_net, random_codes
@@ -40,6 +40,8 @@ def check_exactly(backend, shape, rows):
         (ConvShape(19, 19, 16, 1, 1, 0, False, True, False), 3),
         (ConvShape(1, 1, 361, 20, 1, 0, True, False, True), 7),
         *((ConvShape(3, 3, k, k, 1, 0, True, True, True), 1) for k in (96, 128, 192, 256)),
+        (ConvShape(3, 3, 20, 20, 3, 1, True, True, False, skip_joins=True, linked_skip=True), 2),
+        (ConvShape(3, 3, 20, 20, 3, 1, True, True, True, skip_leaves=True), 2),
         (ConvShape(3, 3, 64, 384, 1, 0, True, True, True), 1),
     ],
     ids=str,
@@ -121,7 +123,7 @@ def stepper_for(net, rows=2):
     return Stepper(net, examples, batch_for(net)[2], nn.AdamW(), batch=rows, seed=0)
 
 
-@pytest.mark.parametrize(("task", "most_kernels"), [("policy", 52), ("value", 62)])
+@pytest.mark.parametrize(("task", "most_kernels"), [("policy", 52), ("value", 62), ("both", 110)])
 def test_a_warm_step_is_one_graph_launch(stand_in, monkeypatch, task, most_kernels):
     monkeypatch.setattr("gonet.backend.gpu.UPLOADS_IN_FLIGHT", 2)
     stepper = stepper_for(go_net(task, "cupy", layers=2, precision="bf16"))
@@ -129,7 +131,10 @@ def test_a_warm_step_is_one_graph_launch(stand_in, monkeypatch, task, most_kerne
     stepper.step(1e-3)
     stand_in.counts.clear()
     stepper.step(1e-3)
-    assert stand_in.counts == {"graph launch": 1, "upload": 3}  # no allocation, no waiting, no other kernel
+    assert stand_in.counts == {
+        "graph launch": 1,
+        "upload": 3 + (task != "policy"),
+    }  # no allocation, no waiting, no other kernel
     assert len(stand_in.last_graph) <= most_kernels
 
 

@@ -26,11 +26,13 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 def test_the_scripts_train_on_the_embedded_games(task, keys, capsys):
     script = [sys.executable, SCRIPTS / f"train_{task}.py", "--positions", "640", *TINY]
     result = subprocess.run(script, capture_output=True, text=True, check=True)
-    assert all(said in result.stderr for said in ("small net", "machine-played", "positions/s", "accuracy"))
+    assert all(
+        said in result.stderr for said in ("default: resnet", "machine-played", "positions/s", "accuracy")
+    )
     run = Path("runs", f"{task}-1")
     assert str(run / "model.safetensors") in result.stdout
     assert json.loads((run / "settings.json").read_text())["positions"] == 640
-    assert gonet.load_model(run).input_shape == (48 + (task == "value"), 19, 19)
+    assert gonet.load_model(run).input_shape == (48 + 2 * (task == "value"), 19, 19)
     starter = Path(gonet.__file__).with_name("data") / "starter.sgf.xz"
     assert main(["eval", str(run), str(starter), "--positions", "50", "--symmetries", "8", "--json"]) == 0
     metrics = json.loads(capsys.readouterr().out)
@@ -60,7 +62,7 @@ def test_a_gpu_takes_the_papers_net(stand_in, capsys):
         "0",
     ]
     assert main(["train", "policy", "data.npz", *options]) == 0
-    assert "alphago net" in capsys.readouterr().err
+    assert "default: alphago" in capsys.readouterr().err
     assert [layer.filters for layer in gonet.load_model("runs/policy-1").layers[:12]] == [192] * 12
 
 
@@ -69,14 +71,14 @@ def test_check(stand_in, device, capsys):
     assert main(["check", "--backend", device, "--precision", "fp32", "--layers", "2"]) == 0
     said = capsys.readouterr().out
     assert f"Back end: {device} on" in said and "tier" in said
-    assert said.count("Gradient check passed") == said.count("against float64 on the CPU passed") == 2
+    assert said.count("Gradient check passed") == said.count("against float64 on the CPU passed") == 3
 
 
 def test_check_fails_on_a_wrong_tuned_kernel(monkeypatch, capsys):
     from gonet.backend.winograd import WinogradConvolution
 
     usual = WinogradConvolution.backward
-    monkeypatch.setattr(WinogradConvolution, "backward", lambda *given: (usual(*given), given[-1].fill(0)))
+    monkeypatch.setattr(WinogradConvolution, "backward", lambda *given: (usual(*given), given[-2].fill(0)))
     assert main(["check", "--layers", "1"]) == 1
     assert "CPU failed" in capsys.readouterr().out
 

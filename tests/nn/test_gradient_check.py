@@ -92,7 +92,7 @@ def test_a_flipped_filter_in_the_real_convolution_is_caught(monkeypatch):
 
     usual = Convolution.backward
 
-    def flipped(self, work, x, y, dy, dx, dweight, dbias):
+    def flipped(self, work, x, y, dy, dx, dweight, dbias, skip):
         usual(self, work, x, y, dy, dx, dweight, dbias)
         if self.shape.size == 5:
             dweight[...] = dweight[::-1].copy()

@@ -30,7 +30,7 @@ def compute(name, function, *operands, out=None, **options):
         return out
     with np.errstate(all="ignore"):
         result = np.asarray(function(*operands, **options))
-    if name in VIEWS and np.may_share_memory(result, operands[0]):
+    if name in VIEWS and (not result.size or np.may_share_memory(result, operands[0])):
         return ndarray(result)
     target = DEVICE.allocate(result.shape, result.dtype)
     target[...] = result
@@ -48,7 +48,8 @@ def compute(name, function, *operands, out=None, **options):
 def matmul(left, right, out=None):
     if DEVICE.recording is not None:
         raise NotImplementedError("calling cuBLAS API during stream capture is currently unsupported")
-    assert left.ndim == right.ndim == 2, "with more dimensions CuPy copies its operands"
+    is_small_stack = out is None and left.dtype.itemsize >= 4  # as Muon's
+    assert left.ndim == right.ndim == 2 or is_small_stack, "with more dimensions CuPy copies its operands"
     assert out is None or (host(out).flags.c_contiguous and out.dtype == left.dtype), "CuPy would copy `out`"
     return compute("matmul", np.matmul, left, right, out=out)
 
@@ -101,7 +102,7 @@ class ndarray:
 
     def __setitem__(self, key, value):
         target, source = host(self[key]), host(value)
-        assert np.may_share_memory(target, self._values), "gonet has no need to scatter"
+        assert not target.size or np.may_share_memory(target, self._values), "gonet has no need to scatter"
         DEVICE.enqueue(lambda: target.__setitem__(..., source), "copy", _bytes_in(target, source))
 
     def fill(self, value):

@@ -53,7 +53,7 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("task", TASKS)
-@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
+@pytest.mark.parametrize("optimizer", ["sgd", "adamw", "muon"])
 def test_ctrl_c_saves_and_resuming_changes_no_bit(tmp_path, data, task, optimizer):
     whole = train(task, data, out=tmp_path / "whole", optimizer=optimizer, **OPTIONS)
     interrupted(task, data, at_step=13, out=tmp_path / "parts", optimizer=optimizer, **OPTIONS)
@@ -91,8 +91,8 @@ def start_and_wait_for_a_checkpoint(arguments, checkpoint):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="no SIGTERM to catch")
 def test_a_run_killed_at_random_moments_ends_with_the_same_weights(tmp_path, data):
-    subprocess.run(command("value", data, tmp_path / "whole"), check=True, capture_output=True)
-    rng, arguments, statuses = random.Random(0), command("value", data, tmp_path / "killed"), []
+    subprocess.run(command("both", data, tmp_path / "whole"), check=True, capture_output=True)
+    rng, arguments, statuses = random.Random(0), command("both", data, tmp_path / "killed"), []
     for stop in (
         signal.SIGKILL,
         signal.SIGKILL,
@@ -155,7 +155,7 @@ def test_a_timed_run_resumes_with_its_remaining_time(tmp_path, data, monkeypatch
     ("task", "change", "message"),
     [
         ("value", {}, "the task was policy"),
-        ("policy", {"lr": 0.5}, "--lr was 0.003, and is now 0.5"),
+        ("policy", {"lr": 0.5}, "--lr was 0.02, and is now 0.5"),
         ("policy", {"epochs": 5}, "--epochs was 4"),
         ("policy", {"minutes": 5}, "--minutes was not set"),
         ("policy", {"no_handicap": True}, "--no-handicap was False"),
@@ -186,7 +186,7 @@ def test_a_checkpoint_resumes_on_the_other_back_end(stand_in, tmp_path, data, fi
     whole = train("policy", data, out=tmp_path / "whole", **options)
     interrupted("policy", data, at_step=5, out=tmp_path / "run", backend=first, precision="fp32", **options)
     parts = train("policy", out=tmp_path / "run", resume=True, backend=second, precision="fp32")
-    # The weights move by about 0.01. Rounding, and a unit or two on the other side of a kink, are far below that.
+    # The weights move by about 0.01. Rounding, and a unit or two across a kink, are far below that.
     np.testing.assert_allclose(
         *(gonet.load_model(run.model).get_parameters() for run in (parts, whole)), atol=1e-4
     )
@@ -220,7 +220,7 @@ def test_init_fine_tunes(tmp_path, data):
     second = train("policy", data, out=tmp_path / "second", init=first.model, positions=64)
     assert second.history[0]["loss"] < first.history[0]["loss"] / 2
     assert second.model.read_bytes() != first.model.read_bytes()
-    with pytest.raises(GonetError, match="is not a value net"):
+    with pytest.raises(GonetError, match="is for `train policy`, not `train value`"):
         train("value", data, out=tmp_path / "third", init=first.model)
 
 

@@ -29,7 +29,6 @@ class TensorCoreBackend(GpuBackend):
     tier = "tuned"
     # Kernels index with 32 bits, and padding can widen a one-channel activation 16 times.
     slice_elements = (1 << 27) - 1
-    scratch_factor = 1
 
     def __init__(self, reason: str, may_fall_back: bool) -> None:
         super().__init__("bf16", reason)

@@ -1,6 +1,6 @@
 """The Triton convolutions, as implicit matrix products: bf16 operands, summed in fp32.
 
-Images are (N, H, W, C), seen as a matrix with a row for each point. Packed weights are (taps, inputs, outputs).
+Images are (N, H, W, C), a matrix with a row for each point. Packed weights are (taps, inputs, outputs).
 Packed channels are padded with zeros to a multiple of 16. Block sizes must be powers of two, so a block of
 columns is two: WIDE and NARROW (192 = 128 + 64), the second perhaps 0.
 """
@@ -68,7 +68,7 @@ def convolve(
 
 @triton.jit
 def _window(point: tensor, HEIGHT: constexpr, WIDTH: constexpr, SIZE: constexpr, PADDING: constexpr) -> tuple:
-    """Where the filter starts for each output point: its top row, its left column, and that point's number."""
+    """Where the filter starts for each output point: its top row, left column, and that point's number."""
     OUT_HEIGHT: constexpr = HEIGHT + 2 * PADDING - SIZE + 1
     OUT_WIDTH: constexpr = WIDTH + 2 * PADDING - SIZE + 1
     top = point // OUT_WIDTH % OUT_HEIGHT - PADDING
@@ -152,7 +152,7 @@ def weight_gradient(
     NARROW: constexpr,
     STEP: constexpr,
 ) -> None:
-    """Each split sums over its own points, and `sum_parts` adds the splits in order: no atomics, no chance."""
+    """Each split sums over its own points, and `sum_parts` adds them in order: no atomics, no chance."""
     WEIGHTS: constexpr = SIZE * SIZE * INPUTS
     entry = tl.program_id(0) // (COLUMNS // (WIDE + NARROW)) * ROWS + tl.arange(0, ROWS)
     first_column = tl.program_id(0) % (COLUMNS // (WIDE + NARROW)) * (WIDE + NARROW)

@@ -43,6 +43,9 @@ class TensorCoreConvolution(Convolution):
             "BLOCK": BLOCK,
         }
 
+    def scratch(self) -> int:
+        return self.shape.height * self.shape.width * (self.inputs + self.outputs) // 2
+
     def refresh(self) -> None:
         self.backend.launch(self.refresh_choices())
 

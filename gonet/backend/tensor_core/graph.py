@@ -9,7 +9,7 @@ log = logging.getLogger(__name__)
 
 
 class Replay:
-    """The first call runs the step, which compiles, tunes and allocates. The second records it. All run it once."""
+    """Each call runs the step once. The first compiles, tunes and allocates, and the second records it."""
 
     def __init__(self, step: Callable[[], None]) -> None:
         self._step = step

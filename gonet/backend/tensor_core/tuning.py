@@ -35,7 +35,7 @@ class Findings:
         self._record(dict.fromkeys(map(repr, shapes), True))
 
     def fastest(self, calls: list[Call]) -> Call:
-        """Timed on first use, once for each doubling of the problem. Running a call again must be harmless."""
+        """Timed on first use, for each doubling of the problem. Running a call again must be harmless."""
         if len(calls) == 1:
             return calls[0]
         scale = [x.bit_length() if isinstance(x, int) else x.dtype.name for x in calls[0].arguments]
