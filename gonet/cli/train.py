@@ -55,11 +55,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--lr", type=float, help="the highest learning rate (default: to suit the net and the optimiser)")
     add("--schedule", choices=("linear", "cosine", "halving", "constant"), help="default: linear")
     add("--momentum", type=float, help="of the gradient's running mean (default: 0.9)")
-    add("--weight-decay", type=float, help="decoupled, on weights only (default: 0)")
+    add("--weight-decay", type=float, help="decoupled, on weights only (default: 0.03 for muon, else 0)")
     add(
         "--clip", type=float, metavar="NORM", help="the longest gradient (default: 5 for sgd, otherwise none)"
     )
-    add("--batch", type=int, help="positions a step (default: 64 on a CPU, 256 on a GPU)")
+    add("--batch", type=int, help="positions a step (default: 256 on a GPU; else 128 for muon, or 64)")
 
     add = parser.add_argument_group("targets").add_argument
     add("--value-weight", type=float, metavar="W", help="of the value's error, in `both` (default: 0.5)")

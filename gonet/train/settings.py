@@ -14,7 +14,7 @@ from gonet.train.budget import Budget
 
 OPTIMIZERS: dict[str, type[SGD | AdamW]] = {"muon": Muon, "adamw": AdamW, "sgd": SGD}
 # For a net with a policy head, and for a value net. AdamW's suit 48 filters; a wider trunk wants less.
-LEARNING_RATES = {"muon": (0.02, 0.01), "adamw": (0.003, 0.002), "sgd": (0.02, 0.01)}
+LEARNING_RATES = {"muon": (0.025, 0.01), "adamw": (0.003, 0.002), "sgd": (0.02, 0.01)}
 REFERENCE_FILTERS = 48
 HIDDEN_HISTORY = 0.04
 STARTER_MINUTES = 1
@@ -85,12 +85,12 @@ class Settings:
             "optimizer": optimizer,
             "lr": LEARNING_RATES[optimizer][self.task == "value"],
             "momentum": 0.9,
-            "weight_decay": 0.0,
+            "weight_decay": 0.03 if optimizer == "muon" else 0.0,
             "schedule": "linear",
             "value_weight": VALUE_WEIGHT,
             "reply_weight": 0.0 if is_plain else REPLY_WEIGHT,
             "hide_history": 0.0 if is_plain else HIDDEN_HISTORY,
-            "batch": 256 if on_gpu else 64,
+            "batch": 256 if on_gpu else 128 if optimizer == "muon" else 64,
             "seed": 0,
             "validation": 0.05,
         }

@@ -155,7 +155,7 @@ def test_a_timed_run_resumes_with_its_remaining_time(tmp_path, data, monkeypatch
     ("task", "change", "message"),
     [
         ("value", {}, "the task was policy"),
-        ("policy", {"lr": 0.5}, "--lr was 0.02, and is now 0.5"),
+        ("policy", {"lr": 0.5}, "--lr was 0.025, and is now 0.5"),
         ("policy", {"epochs": 5}, "--epochs was 4"),
         ("policy", {"minutes": 5}, "--minutes was not set"),
         ("policy", {"no_handicap": True}, "--no-handicap was False"),
