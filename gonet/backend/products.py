@@ -1,4 +1,4 @@
-"""Stacks of small matrix products, for processors with AVX-512.
+"""Stacks of small matrix products, for processors with AVX-512 or AVX2.
 
 Winograd's operands come from far memory and are used once. BLAS waits for each while it repacks it, and so
 reaches about two thirds of its peak. This kernel reads them in place, and fetches the next pair of matrices
@@ -10,17 +10,16 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from llvmlite import binding
-from numba import config, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from gonet.backend.vector_code import VectorCode, compile_kernel
+from gonet.backend.vector_code import VectorCode, compile_kernel, native_lanes
 
-LANES = 16
-SUMS = (
-    24  # of the 32 vector registers hold a block of the result: 2, 3 or 4 vectors wide, and 12, 8 or 6 high
-)
+LANES = native_lanes() or 16
+# This many vector registers (of 32, or of 16) hold a block of the result, which is 2, 3 or 4 vectors wide.
+SUMS, WIDTHS = (24, (3, 4, 2)) if LANES == 16 else (12, (2,))
+VECTOR_BYTES = 4 * LANES
 
 
 def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
@@ -30,17 +29,15 @@ def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
     if vectors is None or rows < SUMS // vectors or (is_transposed and depth < LANES):
         np.matmul(left, right, out=out)
     else:
-        _kernel()(left, right, out, np.empty(is_transposed * depth * columns + LANES, np.float32), vectors)
+        _kernel()(left, right, out, np.empty(is_transposed * depth * columns + 16, np.float32), vectors)
 
 
 @cache
 def _best_width(columns: int) -> int | None:
     """The block width, in vectors, that covers the columns with least waste. None leaves the work to BLAS."""
-    if config.CPU_NAME or not binding.get_host_cpu_features().get(
-        "avx512f"
-    ):  # Numba's target has too few registers
+    if not native_lanes():
         return None
-    widths = [vectors for vectors in (3, 4, 2) if -columns % (vectors * LANES) <= columns / 3]
+    widths = [vectors for vectors in WIDTHS if -columns % (vectors * LANES) <= columns / 3]
     return min(
         (v for v in widths if v * LANES <= columns), key=lambda v: -columns % (v * LANES), default=None
     )
@@ -100,14 +97,14 @@ def _block(typing_context: Any, vectors: Any, depth: Any, starts: Any, strides: 
         code, wide = VectorCode(builder, LANES), vectors.literal_value
         a, b, c, *upcoming = cgutils.unpack_tuple(builder, values[2])
         a_row, a_step, b_step, c_row, *upcoming_steps = cgutils.unpack_tuple(builder, values[3])
-        places = {(i, j): code.at(c, (i, c_row), (j, 64)) for i in range(SUMS // wide) for j in range(wide)}
+        places = {(i, j): code.at(c, (i, c_row), (j, VECTOR_BYTES)) for i in range(SUMS // wide) for j in range(wide)}
         sums = {place: cgutils.alloca_once_value(builder, code.zero) for place in places}
         for address in places.values():
             code.prefetch(address)
         with cgutils.for_range(builder, values[1]) as step:
             for start, stride in zip(upcoming, upcoming_steps, strict=True):
                 code.prefetch(code.at(start, (step.index, stride)))
-            row = [code.load(code.at(b, (step.index, b_step), (j, 64))) for j in range(wide)]
+            row = [code.load(code.at(b, (step.index, b_step), (j, VECTOR_BYTES))) for j in range(wide)]
             for i in range(SUMS // wide):
                 factor = code.load_one(code.at(a, (step.index, a_step), (i, a_row)))
                 for j in range(wide):
@@ -120,13 +117,13 @@ def _block(typing_context: Any, vectors: Any, depth: Any, starts: Any, strides: 
 
 @intrinsic
 def _transpose(typing_context: Any, source: Any, source_stride: Any, target: Any, target_stride: Any) -> Any:
-    """16 x 16 floats, in registers: four perfect shuffles of the rows make the columns."""
+    """LANES x LANES floats, in registers: repeated perfect shuffles of the rows make the columns."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> None:
         code, half = VectorCode(builder, LANES), LANES // 2
         rows = [code.load(code.at(values[0], (i, values[1]))) for i in range(LANES)]
         halves = [[start + lane // 2 + lane % 2 * LANES for lane in range(LANES)] for start in (0, half)]
-        for _ in range(4):
+        for _ in range(LANES.bit_length() - 1):
             rows = [code.shuffle(rows[i], rows[i + half], lanes) for i in range(half) for lanes in halves]
         for i, row in enumerate(rows):
             code.store(row, code.at(values[2], (i, values[3])))

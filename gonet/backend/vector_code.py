@@ -1,15 +1,24 @@
 """Spells out vector instructions in LLVM's portable form, for the Numba kernels that need them."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
+from numba import config
 from numba.core import cgutils
 
 from gonet.jit import cached_kernel
 
 FLOAT, INT32 = ir.FloatType(), ir.IntType(32)
 FUSABLE = ("contract",)  # a product and a sum may become one instruction
+
+
+@cache
+def native_lanes() -> int | None:
+    """Floats in a register, on the processors that the kernels are tuned for."""
+    features = {} if config.CPU_NAME else binding.get_host_cpu_features()  # Numba may be told another target
+    return 16 if features.get("avx512f") else 8 if features.get("avx2") and features.get("fma") else None
 
 
 def compile_kernel(function: Callable[..., None], signature: Any) -> Callable[..., None]:

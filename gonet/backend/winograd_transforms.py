@@ -15,10 +15,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.polynomial.polynomial import polyfromroots
 
-from gonet.backend.vector_code import INT32, VectorCode, compile_kernel, whole
+from gonet.backend.vector_code import INT32, VectorCode, compile_kernel, native_lanes, whole
 
 POINTS = (0, 1, -1, 2, -0.5, 0.5, -2)  # with infinity; each prefix is a set that rounds well
-WIDEST_VECTOR = 16
+WIDEST_VECTOR = native_lanes() or 8
 
 
 class Matrices(NamedTuple):
