@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from gonet import image as image
     from gonet import nn as nn
+    from gonet import play as play
+    from gonet import viz as viz
     from gonet.architectures import policy_net as policy_net
     from gonet.architectures import resnet as resnet
     from gonet.architectures import value_net as value_net
@@ -15,10 +18,12 @@ if TYPE_CHECKING:
     from gonet.data.filters import Filters as Filters
     from gonet.data.load import load_dataset as load_dataset
     from gonet.data.preparation import prepare as prepare
+    from gonet.data.records import read_game as read_game
     from gonet.data.records import read_games as read_games
     from gonet.data.report import Report as Report
     from gonet.data.tensors import dataset_from_arrays as dataset_from_arrays
     from gonet.errors import GonetError as GonetError
+    from gonet.export import export_onnx as export_onnx
     from gonet.go.board import Board as Board
     from gonet.go.game import Game as Game
     from gonet.model import Model as Model
@@ -38,18 +43,20 @@ _HOMES = {
     "Report": "data.report",
     "dataset_from_arrays": "data.tensors",
     "evaluate": "train.evaluation",
+    "export_onnx": "export",
     "fit": "train.fitting",
     "get_backend": "backend",
     "load_dataset": "data.load",
     "load_model": "model",
     "policy_net": "architectures",
     "prepare": "data.preparation",
+    "read_game": "data.records",
     "read_games": "data.records",
     "resnet": "architectures",
     "run_training": "train.runs",
     "value_net": "architectures",
 }
-_PACKAGES = ("nn",)
+_PACKAGES = ("image", "nn", "play", "viz")
 __all__ = [*_HOMES, *_PACKAGES]
 
 

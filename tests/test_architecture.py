@@ -12,7 +12,7 @@ import gonet
 from tests.samples import marked_points
 
 PACKAGE = Path(gonet.__file__).parent
-BASE = ["errors", "extras", "files", "machine", "sources", "jit"]
+BASE = ["errors", "extras", "files", "machine", "sources", "jit", "ranks"]
 ORDER = [
     *BASE,
     "backend",
@@ -24,9 +24,10 @@ ORDER = [
     "architectures",
     "checks",
     "export",
+    "image",
+    "viz",
     "train",
     "play",
-    "viz",
     "cli",
     "__main__",
 ]

@@ -1,9 +1,11 @@
 """NumPy on every core. Each thread takes its own rows through the whole network, on one BLAS thread."""
 
 import os
+import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache, partial
 
 import numpy as np
@@ -60,8 +62,7 @@ class CpuBackend(Backend):
             for item in items[share]:
                 work(item)
 
-        # BLAS's thread count belongs to the whole process, so one caller at a time holds it down.
-        with _blas_lock(), _blas().limit(limits=1):
+        with one_blas_thread():
             self._side_by_side(work_through, split_evenly(0, len(items), min(self.threads, len(items) or 1)))
 
     def convolution(self, shape: ConvShape, weight: Array, bias: Array) -> Convolution:
@@ -115,13 +116,21 @@ class CpuBackend(Backend):
             other.result()
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS's thread count belongs to the whole process, so one caller at a time holds it down."""
+    with _blas_lock(), _blas("scipy.linalg" in sys.modules).limit(limits=1):
+        yield
+
+
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads - 1, thread_name_prefix="gonet")
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas(with_scipy: bool) -> ThreadpoolController:
+    """It finds the libraries that are loaded by now, and SciPy brings one of its own."""
     return ThreadpoolController().select(user_api="blas")
 
 

@@ -97,7 +97,11 @@ def _block(typing_context: Any, vectors: Any, depth: Any, starts: Any, strides: 
         code, wide = VectorCode(builder, LANES), vectors.literal_value
         a, b, c, *upcoming = cgutils.unpack_tuple(builder, values[2])
         a_row, a_step, b_step, c_row, *upcoming_steps = cgutils.unpack_tuple(builder, values[3])
-        places = {(i, j): code.at(c, (i, c_row), (j, VECTOR_BYTES)) for i in range(SUMS // wide) for j in range(wide)}
+        places = {
+            (i, j): code.at(c, (i, c_row), (j, VECTOR_BYTES))
+            for i in range(SUMS // wide)
+            for j in range(wide)
+        }
         sums = {place: cgutils.alloca_once_value(builder, code.zero) for place in places}
         for address in places.values():
             code.prefetch(address)

@@ -1,4 +1,4 @@
-"""The handicap stones that a record announces with HA but does not set up."""
+"""Where handicap stones go, and those that a record announces with HA but does not set up."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ def implied_setup(handicap: int, size: int, turns: np.ndarray) -> tuple[np.ndarr
     if not len(opening):
         return setup, 0
     if colours[0] == WHITE:
-        fitting = [layout for layout in _fixed_layouts(handicap, size) if not _is_contradicted(layout, turns)]
+        fitting = [layout for layout in fixed_layouts(handicap, size) if not _is_contradicted(layout, turns)]
         return (fitting[0], 0) if fitting else None
     if (colours == BLACK).all() and len(set(labels)) == len(labels):  # free placement, written as moves
         setup.flat[labels] = BLACK
@@ -21,9 +21,13 @@ def implied_setup(handicap: int, size: int, turns: np.ndarray) -> tuple[np.ndarr
     return setup, 0
 
 
-def _fixed_layouts(handicap: int, size: int) -> list[np.ndarray]:
+def most_fixed_stones(size: int) -> int:
+    return 0 if size < 7 else 4 if size == 7 or size % 2 == 0 else 9
+
+
+def fixed_layouts(handicap: int, size: int) -> list[np.ndarray]:
     """The Go Text Protocol's placement as GNU Go has it, then that of old Fox records where it differs."""
-    if handicap > (0 if size < 7 else 4 if size == 7 or size % 2 == 0 else 9):
+    if handicap > most_fixed_stones(size):
         return []
     near = 3 if size >= 12 else 2
     far, middle = size - 1 - near, size // 2

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from gonet.backend import Array
 from gonet.errors import GonetError
+from gonet.nn.activations import sigmoid
 from gonet.nn.layer import Shape, channels_last
 
 
@@ -84,3 +85,35 @@ class SquaredError(Loss):
     def measure(self, xp: Any, y: Array, targets: Array) -> tuple[Array, Array]:
         error = y - targets
         return (error * error).reshape(len(y), -1).sum(axis=1), 2 * error
+
+
+@dataclass(frozen=True)
+class SigmoidCrossEntropy(Loss):
+    """The sum over outputs of -t log(h) - (1 - t) log(1 - h), where h = sigmoid(y).
+
+    Targets are class numbers, or else from 0 to 1 for each output.
+    """
+
+    def measure(self, xp: Any, y: Array, targets: Array) -> tuple[Array, Array]:
+        losses = xp.maximum(y, 0) - y * targets + xp.log1p(xp.exp(-xp.abs(y)))  # which cannot overflow
+        return losses.reshape(len(y), -1).sum(axis=1), sigmoid(xp, y) - targets
+
+    def hits(self, xp: Any, y: Array, targets: Array) -> Array:
+        """The highest score is a wanted class; a lone output, or an image, is on the right side of one half."""
+        if y.ndim > 2 or y.shape[1] == 1:
+            return super().hits(xp, y, targets - 0.5)
+        return (targets * (xp.arange(y.shape[1]) == y.argmax(axis=1)[:, None])).sum(axis=1) > 0.5
+
+    def checked_targets(self, targets: ArrayLike, shape: Shape) -> np.ndarray:
+        if np.ndim(targets) == 1 and shape != (1,):
+            return checked_labels(targets, shape)[:, None] == np.arange(shape[0])
+        targets = super().checked_targets(targets, shape)
+        if ((targets < 0) | (targets > 1)).any():
+            raise GonetError("a sigmoid's targets must be from 0 to 1: scale them, or use SquaredError")
+        return targets
+
+
+def default_loss(targets: ArrayLike, shape: Shape) -> Loss:
+    """Softmax cross-entropy for class numbers, and otherwise squared error."""
+    has_labels = np.ndim(targets) == 1 and np.asarray(targets).dtype.kind in "biu"
+    return SoftmaxCrossEntropy() if has_labels and shape != (1,) else SquaredError()

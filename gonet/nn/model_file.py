@@ -14,10 +14,12 @@ from gonet.nn.activations import ReLU, Sigmoid, Tanh
 from gonet.nn.blocks import Branches, GlobalAverage, GlobalBias, Residual
 from gonet.nn.layer import Layer, Shape
 from gonet.nn.layers import Bias, Conv, Dense, Flatten
+from gonet.nn.pooling import AveragePool, MaxPool
 
 KIND, VERSION = "model", 1
 FILE_NAME = "model.safetensors"
 LAYERS: tuple[type[Layer], ...] = (
+    AveragePool,
     Bias,
     Branches,
     Conv,
@@ -25,6 +27,7 @@ LAYERS: tuple[type[Layer], ...] = (
     Flatten,
     GlobalAverage,
     GlobalBias,
+    MaxPool,
     ReLU,
     Residual,
     Sigmoid,

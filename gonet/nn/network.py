@@ -207,6 +207,12 @@ class Network:
             raise GonetError("the batch is empty: give at least one sample")
         return inputs
 
+    def checked_finite(self, inputs: ArrayLike) -> np.ndarray:
+        inputs = self.checked_inputs(inputs)
+        if inputs.dtype.kind == "f" and not np.isfinite([inputs.min(), inputs.max()]).all():
+            raise GonetError("the inputs are not all finite numbers: remove or fill in those samples")
+        return inputs
+
     def checked_samples(
         self, inputs: ArrayLike, targets: ArrayLike, loss: Loss
     ) -> tuple[np.ndarray, np.ndarray]:

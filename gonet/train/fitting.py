@@ -9,7 +9,8 @@ from gonet.data.dataset import Dataset
 from gonet.data.examples import Examples, go_examples
 from gonet.errors import GonetError
 from gonet.heads import Heads
-from gonet.nn import AdamW, Loss, Network, Optimizer, SoftmaxCrossEntropy, SquaredError, schedules
+from gonet.nn import AdamW, Loss, Network, Optimizer, schedules
+from gonet.nn.losses import default_loss
 from gonet.train.budget import Budget
 from gonet.train.loop import Training
 
@@ -40,11 +41,9 @@ def fit(
     if isinstance(data, Dataset) != (targets is None):
         raise GonetError("fit takes a data set alone, or inputs and targets: fit(net, x, y)")
     is_value = isinstance(data, Dataset) and net.output_shape == (1,)
-    if loss is None and targets is None:
-        loss = Heads.of(net.input_shape, net.output_shape).loss()
-    elif loss is None:
-        has_labels = np.asarray(targets).ndim == 1 and np.asarray(targets).dtype.kind in "biu"
-        loss = SoftmaxCrossEntropy() if has_labels and net.output_shape != (1,) else SquaredError()
+    if loss is None:
+        shapes = net.input_shape, net.output_shape
+        loss = Heads.of(*shapes).loss() if targets is None else default_loss(targets, net.output_shape)
     if keep_best and validation is None:
         raise GonetError("keep_best has nothing to judge by: give `validation`")
     training = Training(
@@ -65,7 +64,5 @@ def fit(
 def _examples(net: Network, loss: Loss, data: Dataset | tuple[Any, Any]) -> Examples:
     if isinstance(data, Dataset):
         return go_examples(data, net.input_shape, net.output_shape)
-    inputs, targets = net.checked_samples(*data, loss)
-    if inputs.dtype.kind == "f" and not np.isfinite([inputs.min(), inputs.max()]).all():
-        raise GonetError("the inputs are not all finite numbers: remove or fill in those samples")
+    inputs, targets = net.checked_samples(net.checked_finite(data[0]), data[1], loss)
     return Examples(inputs, targets, np.arange(len(inputs)))

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from gonet.train.progress import Progress
 from gonet.train.settings import Settings
 
 KIND, VERSION = "checkpoint", 1
+METRICS_FILE = "metrics.jsonl"
 WEIGHTS, BEST = "weights", "best"  # the other groups of tensors are the optimiser's state
 
 
@@ -54,7 +56,8 @@ class RunFolder:
         self.model_path = path / model_file.FILE_NAME
         self.checkpoint_path = path / "checkpoint.safetensors"
         self.settings_path = path / "settings.json"
-        self.metrics_path = path / "metrics.jsonl"
+        self.metrics_path = path / METRICS_FILE
+        self.curves_path = path / "curves.png"
         self.settings: Settings | None = None
 
     @contextmanager
@@ -95,6 +98,12 @@ class RunFolder:
 
     def write_metrics(self, history: list[dict[str, Any]]) -> None:
         write_atomically(self.metrics_path, "".join(json.dumps(entry) + "\n" for entry in history).encode())
+
+    def draw_curves(self, history: list[dict[str, Any]]) -> None:
+        if history and find_spec("matplotlib"):
+            from gonet.viz import curves, save
+
+            save(curves(history), self.curves_path)
 
     def save(self, net: Network, checkpoint: Checkpoint) -> None:
         assert self.settings
@@ -146,6 +155,17 @@ class RunFolder:
                 groups.setdefault(group, {})[name] = tensor
             settings, progress = Settings(**header["settings"]), Progress(**header["progress"])
             return StoredRun(settings, progress, model_file.from_architecture(header), groups)
+
+
+def read_metrics(run: Path) -> list[dict[str, Any]]:
+    """`run` is the folder, or the log in it. Raises GonetError."""
+    if not (file := run / METRICS_FILE if run.is_dir() else run).is_file():
+        raise GonetError(f"there is no {METRICS_FILE} at {run}: give a run's folder")
+    with suppress(ValueError, TypeError):
+        history = [json.loads(line) for line in file.read_bytes().splitlines() if line.strip()]
+        if all({"positions", "loss", "accuracy"} <= set(entry) for entry in history):
+            return history
+    raise GonetError(f"{file} is damaged or not gonet's: give a run's folder")
 
 
 def new_run_path(task: str) -> Path:

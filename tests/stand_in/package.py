@@ -10,7 +10,7 @@ from tests.stand_in.array import compute, host, ndarray
 from tests.stand_in.device import DEVICE
 from tests.stand_in.real_cupy import check_call
 
-SAME_AS_NUMPY = "add multiply maximum exp log tanh sqrt square isfinite take moveaxis arange eye"
+SAME_AS_NUMPY = "abs add multiply maximum exp log log1p tanh sqrt square isfinite take moveaxis arange eye"
 
 
 def empty(shape, dtype=float):
