@@ -1,7 +1,10 @@
-"""Writing that survives a crash."""
+"""Writing that survives a crash, and overwrites nothing unasked."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
+
+from gonet.errors import GonetError
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -23,3 +26,21 @@ def remove_partial_files(folder: Path) -> None:
     """Those that a killed writer left. Only the folder's one writer may call this."""
     for partial in folder.glob(".*.partial"):
         partial.unlink()
+
+
+def numbered_folder(name: str) -> Path:
+    """Makes runs/NAME-1, or the next that is free."""
+    number = 1
+    while True:
+        with suppress(FileExistsError):
+            (path := Path("runs", f"{name}-{number}")).mkdir(parents=True)
+            return path
+        number += 1
+
+
+def empty_folder(path: Path) -> Path:
+    """Makes it if need be. Raises GonetError if it holds anything."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise GonetError(f"{path} is already in use: give --out a new or empty folder")
+    path.mkdir(parents=True, exist_ok=True)
+    return path

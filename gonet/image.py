@@ -1,4 +1,4 @@
-"""Image filters, as the conv layer computes them. An image is (height, width), or (height, width, colours)."""
+"""Image filters, as the conv layer computes them. An image is (height, width) or (height, width, colours)."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -89,7 +89,7 @@ def _checked(image: ArrayLike) -> np.ndarray:
     is_image = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)
     if not is_image or not pixels.size or pixels.dtype.kind not in "biuf":
         raise GonetError(
-            f"the image is {pixels.dtype} {pixels.shape}: give numbers, (height, width) or with 1 to 4 colours last"
+            f"the image is {pixels.dtype} {pixels.shape}: give numbers, as (height, width[, 1 to 4 colours])"
         )
     return pixels.astype(np.float32, copy=False)
 

@@ -12,18 +12,22 @@ CGROUP_CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")
 CGROUP_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
-def usable_cores() -> int:
-    """GONET_THREADS, or else the cores left to this process by its affinity and its container's quota."""
+def allowed_cores() -> set[int]:
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+
+
+def usable_cores(sharers: int = 1) -> int:
+    """GONET_THREADS, or else an even share of the cores that affinity and a container's quota leave."""
     if setting := os.environ.get("GONET_THREADS"):
         if not setting.isdecimal() or int(setting) < 1:
             raise GonetError(f"GONET_THREADS is {setting!r}: set it to a whole number from 1, or unset it")
         return int(setting)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(allowed_cores())
     if CGROUP_CPU_LIMIT.exists():
         quota, period = CGROUP_CPU_LIMIT.read_text().split()
         if quota != "max":
             cores = min(cores, math.ceil(int(quota) / int(period)))
-    return cores
+    return max(1, cores // sharers)
 
 
 def free_memory() -> int | None:

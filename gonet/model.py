@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from gonet.backend import Array, Backend
 from gonet.errors import GonetError
 from gonet.go.encoding import LEGAL_PLANES, PLANE_NAMES, STATE_IS_LEGAL, STATE_PLANES, game_planes
+from gonet.go.symmetry import destinations as destinations_of
 from gonet.go.symmetry import symmetries as point_maps
 from gonet.heads import Heads, move_log_probabilities
 from gonet.nn import Layer, Network, model_file
@@ -29,7 +31,7 @@ class Assessment(NamedTuple):
 class Model(Network):
     """A `Network` that knows what its outputs mean in Go."""
 
-    @property
+    @cached_property
     def heads(self) -> Heads:
         return Heads.of(self.input_shape, self.output_shape)
 
@@ -53,7 +55,7 @@ class Model(Network):
             )
         if isinstance(positions, list | tuple) and positions and hasattr(positions[0], "codes"):
             for size in {board.size for board in positions}:
-                self._added_planes((len(PLANE_NAMES), size, size))
+                self.added_planes((len(PLANE_NAMES), size, size))
             stored = np.stack([board.codes() for board in positions])
             black_to_move = [board.to_move == "B" for board in positions]
         else:
@@ -72,7 +74,7 @@ class Model(Network):
     ) -> Assessment:
         """`assess` for packed codes (N, points) or planes, as the mean over symmetries `turns` (S, N)."""
         heads, is_packed, maps = self.heads, stored.ndim == 2, point_maps(*self.input_shape[1:])
-        added = self._added_planes(
+        added = self.added_planes(
             (len(PLANE_NAMES), *self.input_shape[1:]) if is_packed else stored.shape[1:]
         )
         if added and black_to_move is None:
@@ -99,13 +101,14 @@ class Model(Network):
         outputs = self.outputs(turns.size, load).reshape(*turns.shape, -1)
         policy = None
         if heads.policy:
-            destinations = np.argsort(maps, axis=1)[turns]
+            destinations = destinations_of(*self.input_shape[1:])[turns]
             policy = np.exp(
                 move_log_probabilities(outputs[..., : heads.points], destinations, _legal(planes))
             )
         return Assessment(policy, outputs[..., -1].mean(axis=0) if heads.value else None)
 
-    def _added_planes(self, shape: tuple[int, ...]) -> int:
+    def added_planes(self, shape: tuple[int, ...]) -> int:
+        """How many more it takes than positions of this shape have. Raises GonetError for the wrong shape."""
         added = self.input_shape[0] - shape[0]
         if shape[1:] != self.input_shape[1:] or not 0 <= added <= 2 * self.heads.value:
             raise GonetError(

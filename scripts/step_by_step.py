@@ -1,7 +1,6 @@
 """The six steps of training a neural network, one call each, on scikit-learn's 8x8 digits."""
 
 import argparse
-import statistics
 import sys
 import time
 import warnings
@@ -9,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 import gonet
 from gonet import nn
@@ -88,42 +88,41 @@ def six_steps(backend: str | None, x: np.ndarray, labels: np.ndarray, *held_out:
 
 
 def race(backend: str | None, rounds: int, x: np.ndarray, labels: np.ndarray, *held_out: np.ndarray) -> None:
-    """The same shape, softmax cost, float32 data and number of passes on both sides."""
+    """The same shape, softmax cost and float32 data on both sides."""
     classifier = require("sklearn.neural_network", "This script").MLPClassifier
     warnings.simplefilter("ignore", require("sklearn.exceptions", "This script").ConvergenceWarning)
+    threads, passes = ThreadpoolController(), {"max_iter": ITERATIONS, "n_iter_no_change": ITERATIONS}
 
-    def ours(solver: str, seed: int) -> Callable[..., float]:
-        activation = "sigmoid" if solver == "lbfgs" else "relu"
-        net = nn.mlp(64, 10, HIDDEN, activation=activation, seed=seed, backend=backend, precision="fp32")
-        if solver == "lbfgs":
-            nn.minimize(net, x, labels, l2=L2, iterations=ITERATIONS)
-        else:
-            gonet.fit(net, x, labels, optimizer=nn.AdamW(0.01), batch=200, epochs=ITERATIONS, progress=False)
-        return lambda *data: accuracy(net, *data)
+    def lbfgs(net: nn.Network) -> None:
+        nn.minimize(net, x, labels, l2=L2, iterations=ITERATIONS)
 
-    def theirs(solver: str, seed: int) -> Callable[..., float]:
-        options: dict[str, Any] = {"activation": "logistic", "alpha": L2}
-        if solver == "adam":
-            options = {"learning_rate_init": 0.01, "n_iter_no_change": ITERATIONS}
-        model = classifier((HIDDEN,), solver=solver, max_iter=ITERATIONS, random_state=seed, **options)
-        return model.fit(x, labels).score
+    def adam(net: nn.Network) -> None:
+        gonet.fit(net, x, labels, optimizer=nn.AdamW(0.01), batch=200, epochs=ITERATIONS, progress=False)
 
-    print(f"\nBeside scikit-learn's MLPClassifier: median time and mean held-out accuracy of {rounds} seeds")
-    for solver in ("lbfgs", "adam"):
-        results: dict[Any, list[tuple[float, float]]] = {ours: [], theirs: []}
+    pairs: dict[str, tuple[Callable[[nn.Network], None], str, dict[str, Any]]] = {
+        "L-BFGS against its defaults": (lbfgs, "sigmoid", {}),
+        "L-BFGS against L-BFGS": (
+            lbfgs,
+            "sigmoid",
+            {"solver": "lbfgs", "activation": "logistic", "alpha": L2} | passes,
+        ),
+        "Adam against Adam": (adam, "relu", {"learning_rate_init": 0.01} | passes),
+    }
+    print(f"\nBeside scikit-learn's MLPClassifier: mean time and held-out accuracy over {rounds} seeds")
+    for title, (train, activation, options) in pairs.items():
+        ours, theirs = np.zeros((2, 2))
         for seed in range(rounds):
-            for train, found in results.items():
-                time.sleep(0.2)  # BLAS's threads spin for a while after their last product
+            started = time.perf_counter()
+            net = nn.mlp(64, 10, HIDDEN, activation=activation, seed=seed, backend=backend, precision="fp32")
+            train(net)
+            ours += (time.perf_counter() - started) / rounds, accuracy(net, *held_out) / rounds
+            with threads.limit(limits=1):  # its faster setting, for products this small
                 started = time.perf_counter()
-                score = train(solver, seed)
-                found.append((time.perf_counter() - started, score(*held_out)))
-        (our_time, our_score), (their_time, their_score) = (
-            (statistics.median(t for t, _ in found), statistics.mean(s for _, s in found))
-            for found in results.values()
-        )
+                peer = classifier((HIDDEN,), random_state=seed, **options).fit(x, labels)
+                theirs += (time.perf_counter() - started) / rounds, peer.score(*held_out) / rounds
         print(
-            f"{solver:>6}: gonet {our_time:.3f} s, {our_score:.1%}; "
-            f"scikit-learn {their_time:.3f} s, {their_score:.1%}; speed ratio {their_time / our_time:.1f}"
+            f"{title:>27}: gonet {ours[0]:.3f} s, {ours[1]:.1%}; scikit-learn {theirs[0]:.3f} s, "
+            f"{theirs[1]:.1%}; {theirs[0] / ours[0]:.1f} times its speed"
         )
 
 

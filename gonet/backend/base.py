@@ -3,12 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gonet.backend.convolution import Convolution, ConvShape
+from gonet.ranks import Ranks
 
 Array: TypeAlias = Any  # a NumPy or a CuPy array, as the back end has it
 Item = TypeVar("Item")
@@ -76,9 +78,17 @@ class Backend(ABC):
         for item in items:
             work(item)
 
+    def many_passes(self) -> AbstractContextManager[None]:
+        """Spares each pass inside the block a little set-up, which small networks notice."""
+        return nullcontext()
+
     def replayable(self, step: Callable[[], None]) -> Callable[[], None]:
         """`step`, made cheap to repeat. It must touch the same device arrays each time, and no host data."""
         return step
+
+    def adder(self, ranks: Ranks) -> Callable[[Array], None]:
+        """A function that replaces a vector by its sum over the ranks. All must ask for theirs together."""
+        return ranks.add_up
 
     def synchronize(self) -> None:  # noqa: B027 (a CPU has nothing to wait for)
         """Waits until the device has done all that it was given."""
@@ -102,6 +112,9 @@ class Backend(ABC):
     def take_rows(self, table: Array, indices: Array, out: Array) -> None:
         """out[...] = table[indices], for indices known to be in range."""
         self.xp.take(table, indices, axis=0, out=out)
+
+    def sum_rows(self, matrix: Array, out: Array) -> None:
+        matrix.sum(axis=0, out=out)
 
     def sum_points(self, image: Array, out: Array) -> None:
         """(N, H, W, C) to (N, C)."""
@@ -165,6 +178,8 @@ class Workspace:
 
 
 def split_evenly(start: int, stop: int, parts: int) -> list[slice]:
+    if parts == 1:
+        return [slice(start, stop)]
     edges = [start + (stop - start) * part // parts for part in range(parts + 1)]
     return list(map(slice, edges, edges[1:]))
 

@@ -6,15 +6,19 @@ from importlib.util import find_spec
 from gonet.backend.base import Backend
 from gonet.backend.cpu import CpuBackend
 from gonet.errors import GonetError
+from gonet.ranks import ALONE, Ranks
 
 NAMES = ("auto", "numpy", "cupy")
 PRECISIONS = ("auto", "bf16", "fp32", "fp64")
 
 
-def get_backend(backend: str | Backend | None = None, precision: str = "auto") -> Backend:
+def get_backend(
+    backend: str | Backend | None = None, precision: str = "auto", ranks: Ranks = ALONE
+) -> Backend:
     """The back end of that name. None means GONET_BACKEND, and "auto" takes a GPU when one answers.
 
-    Raises GonetError where what was asked for cannot run.
+    One of several `ranks` gets its own GPU, or its share of the cores. Raises GonetError where what was
+    asked for cannot run.
     """
     if isinstance(backend, Backend):
         return backend if precision in ("auto", backend.precision) else get_backend(backend.name, precision)
@@ -25,23 +29,25 @@ def get_backend(backend: str | Backend | None = None, precision: str = "auto") -
     if precision not in PRECISIONS:
         raise GonetError(f"{precision} is no precision: choose from {', '.join(PRECISIONS)}")
 
-    no_gpu = asked if name == "numpy" else _why_no_gpu()
+    no_gpu = asked if name == "numpy" else _why_no_gpu(ranks)
     if no_gpu is None:
         return _gpu_backend(precision, asked if name == "cupy" else "a GPU answered")
     if name == "cupy":
         raise GonetError(f"the cupy back end cannot run: {no_gpu}; or choose --backend numpy")
     if precision == "bf16":
         raise GonetError(f"bf16 runs on a GPU only, and {no_gpu}; or choose --precision fp32")
-    return CpuBackend("fp32" if precision == "auto" else precision, no_gpu)
+    return CpuBackend("fp32" if precision == "auto" else precision, no_gpu, threads=ranks.seat.threads)
 
 
-def _why_no_gpu() -> str | None:
+def _why_no_gpu(ranks: Ranks) -> str | None:
     try:
         import cupy
     except ImportError as error:
         cause = "is not installed" if error.name == "cupy" else f"does not load ({_first_line(error)})"
         return f"CuPy {cause}: for an NVIDIA GPU, install gonet's cuda12 or cuda13 extra"
     try:
+        if ranks.size > 1:  # a scheduler may show each rank all the GPUs, or only its own
+            cupy.cuda.runtime.setDevice(ranks.seat.number % cupy.cuda.runtime.getDeviceCount())
         # CuPy imports with no driver and no CUDA libraries; a product is the first thing to need both.
         probe = cupy.ones((2, 2), cupy.float32)
         cupy.matmul(probe, probe).get()

@@ -91,7 +91,7 @@ class Convolution:
         dy = dy.reshape(-1, shape.outputs)
         patches = self._patches(work, x)
         work.matmul(patches.T, dy, dweight.reshape(-1, shape.outputs))
-        dy.sum(axis=0, out=dbias)
+        self.backend.sum_rows(dy, dbias)
         if dx is None:
             return
         dpatches = dx.reshape(patches.shape) if shape.size == 1 else patches

@@ -1,18 +1,17 @@
 """NumPy on every core. Each thread takes its own rows through the whole network, on one BLAS thread."""
 
 import os
-import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cache, partial
 
 import numpy as np
 from numpy.typing import DTypeLike
-from threadpoolctl import ThreadpoolController
 
 from gonet.backend.base import Array, Backend, Item, split_at_most, split_evenly
+from gonet.backend.blas_threads import ONE_BLAS_THREAD
 from gonet.backend.convolution import Convolution, ConvShape
 from gonet.machine import free_memory, usable_cores
 
@@ -28,10 +27,16 @@ class CpuBackend(Backend):
     xp = np
     staged_copies = 10  # the batch in use, and those fetched ahead
 
-    def __init__(self, precision: str = "fp32", reason: str = "asked for", tuned: bool = True) -> None:
+    def __init__(
+        self,
+        precision: str = "fp32",
+        reason: str = "asked for",
+        tuned: bool = True,
+        threads: int | None = None,
+    ) -> None:
         super().__init__(precision, reason)
         self.tier = "tuned" if tuned and precision == "fp32" else "portable"
-        self.threads = usable_cores()
+        self.threads = threads or usable_cores()
         self.device = f"{self.threads} CPU thread{'s' * (self.threads > 1)}"
 
     def empty(self, size: int, dtype: DTypeLike) -> Array:
@@ -62,8 +67,12 @@ class CpuBackend(Backend):
             for item in items[share]:
                 work(item)
 
-        with one_blas_thread():
-            self._side_by_side(work_through, split_evenly(0, len(items), min(self.threads, len(items) or 1)))
+        if items:
+            with _pool_lock(), ONE_BLAS_THREAD:
+                self._side_by_side(work_through, split_evenly(0, len(items), min(self.threads, len(items))))
+
+    def many_passes(self) -> AbstractContextManager[None]:
+        return ONE_BLAS_THREAD
 
     def convolution(self, shape: ConvShape, weight: Array, bias: Array) -> Convolution:
         if self.tier == "tuned" and shape.size > 1:
@@ -95,9 +104,11 @@ class CpuBackend(Backend):
         # Not `dot`: outside `for_each` that wakes BLAS's own threads, which then spin against ours.
         return np.sqrt(np.einsum("i,i", vector, vector))
 
+    def sum_rows(self, matrix: Array, out: Array) -> None:
+        np.matmul(np.ones(matrix.shape[-2], self.dtype), matrix, out=out)  # several times as fast as `sum`
+
     def sum_points(self, image: Array, out: Array) -> None:
-        points = image.reshape(len(image), -1, image.shape[3])
-        np.matmul(np.ones(points.shape[1], self.dtype), points, out=out)  # several times as fast as `sum`
+        self.sum_rows(image.reshape(len(image), -1, image.shape[3]), out)
 
     def for_pieces(self, work: Callable[[slice], None], length: int, longest: int) -> None:
         self.for_each(work, split_at_most(slice(0, length), longest))
@@ -107,6 +118,8 @@ class CpuBackend(Backend):
             with np.errstate(all="ignore"):  # as on a GPU; training reports a non-finite loss itself
                 work(share)
 
+        if len(shares) == 1:
+            return quietly(shares[0])
         others = [_pool(self.threads).submit(quietly, share) for share in shares[1:]]
         try:
             quietly(shares[0])
@@ -116,26 +129,13 @@ class CpuBackend(Backend):
             other.result()
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """BLAS's thread count belongs to the whole process, so one caller at a time holds it down."""
-    with _blas_lock(), _blas("scipy.linalg" in sys.modules).limit(limits=1):
-        yield
-
-
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads - 1, thread_name_prefix="gonet")
 
 
-@cache
-def _blas(with_scipy: bool) -> ThreadpoolController:
-    """It finds the libraries that are loaded by now, and SciPy brings one of its own."""
-    return ThreadpoolController().select(user_api="blas")
-
-
-_blas_lock = cache(threading.RLock)
+_pool_lock = cache(threading.RLock)  # with one caller at a time, a worker that shares out finds a free thread
 
 if hasattr(os, "register_at_fork"):  # a forked child has none of its parent's threads
     os.register_at_fork(after_in_child=_pool.cache_clear)
-    os.register_at_fork(after_in_child=_blas_lock.cache_clear)
+    os.register_at_fork(after_in_child=_pool_lock.cache_clear)

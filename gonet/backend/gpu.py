@@ -1,6 +1,9 @@
 """The portable GPU tier: the array code that NumPy runs, on CuPy, in fp32 or fp64."""
 
+import socket
+import warnings
 from collections.abc import Callable
+from importlib import import_module
 from itertools import cycle
 
 import cupy
@@ -8,6 +11,8 @@ import cupyx
 import numpy as np
 
 from gonet.backend.base import Array, Backend, split_at_most
+from gonet.errors import GonetError
+from gonet.ranks import Ranks
 
 UPLOADS_IN_FLIGHT = 8  # how many steps the host may run ahead of the device
 MEMORY_SHARE = 0.8  # of the free memory, the most to fill: validation needs room too
@@ -56,6 +61,21 @@ class GpuBackend(Backend):
 
     def share_out(self, rows: int, flops: int, floats: int) -> list[list[slice]]:
         return [split_at_most(slice(0, rows), max(1, self.slice_elements // floats))]
+
+    def adder(self, ranks: Ranks) -> Callable[[Array], None]:
+        cards = ranks.gathered((socket.gethostname(), cupy.cuda.Device().pci_bus_id))
+        if len(set(cards)) < len(cards):
+            raise GonetError(
+                f"{len(cards)} ranks have only {len(set(cards))} GPUs, and NCCL cannot share one: "
+                "start one rank for each GPU"
+            )
+        with warnings.catch_warnings(action="ignore"):  # CuPy's own advice takes several lines
+            has_nccl = import_module("cupy.cuda.nccl").available
+        if not has_nccl:
+            package = f"nvidia-nccl-cu{cupy.cuda.runtime.runtimeGetVersion() // 1000}"
+            raise GonetError(f"training on several GPUs needs NCCL: python -m pip install {package}")
+        nccl = import_module("cupyx.distributed").NCCLBackend(ranks.size, ranks.rank, use_mpi=True)
+        return lambda vector: nccl.all_reduce(vector, vector)  # on the current stream, so nothing waits
 
     def synchronize(self) -> None:
         cupy.cuda.get_current_stream().synchronize()

@@ -75,7 +75,7 @@ class WinogradConvolution(Convolution):
         # Transforming x again costs about what fetching a kept transform would, in a third of the memory.
         self._transform(Stage.INPUT, x, inputs, x)
         self._transform(Stage.OUTPUT_GRADIENT, dy, outputs, y, dy if self.shape.skip_joins else None)
-        outputs[self.sum_component].sum(axis=0, out=dbias)
+        self.backend.sum_rows(outputs[self.sum_component], dbias)
         dtransformed = work.take("weight tiles", self.transformed.shape)
         work.matmul(inputs.transpose(0, 2, 1), outputs, dtransformed)
         dtaps = dweight.reshape(self.shape.size**2, -1)

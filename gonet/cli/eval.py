@@ -24,13 +24,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from gonet.backend import get_backend
     from gonet.data.load import load_dataset
     from gonet.model import load_model
+    from gonet.ranks import launched_ranks
     from gonet.train.evaluation import evaluate
 
-    net = load_model(args.model, args.backend, args.precision)
-    dataset = load_dataset(*args.paths, filters=filters_from(args))
-    metrics = evaluate(net, dataset, positions=args.positions, symmetries=args.symmetries, progress=True)
+    ranks = launched_ranks()
+    with ranks.as_one_job():
+        net = load_model(args.model, get_backend(args.backend, args.precision, ranks))
+        dataset = load_dataset(*args.paths, filters=filters_from(args), ranks=ranks)
+        metrics = evaluate(
+            net, dataset, positions=args.positions, symmetries=args.symmetries, progress=True, ranks=ranks
+        )
+    if not ranks.is_leader:
+        return
     if args.json:
         print(json.dumps(metrics))
         return

@@ -1,11 +1,30 @@
-"""To be written."""
+"""Play through the Go Text Protocol, in Sabaki, Lizzie or any other controller."""
 
 import argparse
+import io
+import sys
+
+from gonet.cli.models import add_model_arguments, evaluator_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    pass
+    add = parser.add_argument
+    add(
+        "--visits",
+        type=int,
+        metavar="N",
+        help="for each move; 1 is the bare policy (default: 200, given a value)",
+    )
+    add("--no-resign", action="store_true", help="play lost games to the end")
+    add_model_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    raise NotImplementedError
+    from gonet.play import Player
+    from gonet.play.gtp_engine import Engine
+    from gonet.play.gtp_session import Session
+
+    player = Player(evaluator_from(args), args.visits, not args.no_resign)
+    # Unbuffered, as Python cannot shut down while a thread waits inside a buffered standard input.
+    session = Session(io.FileIO(sys.stdin.fileno(), closefd=False), sys.stdout)
+    session.serve(Engine(player, session).commands)

@@ -75,13 +75,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from gonet.ranks import launched_ranks
     from gonet.train.runs import run_training
 
     options = {name: value for name, value in vars(args).items() if name not in ("run", "task", "paths")}
     options["no_handicap"] = args.no_handicap or None  # left out, it takes a resumed run's value
     result = run_training(args.task, *args.paths, **options)
-    print(_summary(result.history))
-    print(f"Model: {result.model}")
+    if launched_ranks().is_leader:
+        print(_summary(result.history))
+        print(f"Model: {result.model}")
 
 
 def _summary(history: list[dict[str, Any]]) -> str:

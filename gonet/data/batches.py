@@ -89,6 +89,9 @@ class Batch:
     def load(self, part: slice, x: Array) -> None:
         """Writes these samples of the batch into `x`, channels last. It touches only the device."""
         rows, turns, table_starts = self._choices[:, part]
+        if x.ndim == 2:  # vectors, which have no points to turn
+            x[...] = self._inputs[rows] if self.resident else self._inputs[part]
+            return
         points, added = self._point_maps[turns], self.examples.added_planes  # (n, points)
         x = x.reshape(*points.shape, -1)
         if self.examples.packed:

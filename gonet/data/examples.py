@@ -11,7 +11,7 @@ import numpy as np
 from gonet.data.dataset import Dataset, sample_rows
 from gonet.errors import GonetError
 from gonet.go.encoding import PLANE_NAMES, game_planes
-from gonet.go.symmetry import symmetries
+from gonet.go.symmetry import destinations, symmetries
 from gonet.heads import NO_REPLY, Heads
 from gonet.nn.layer import Shape
 
@@ -67,7 +67,7 @@ class GoExamples(Examples):
     @cached_property
     def point_destinations(self) -> np.ndarray:
         """The reverse: where each stored point goes."""
-        return np.argsort(self.point_maps, axis=1)
+        return destinations(*self.dataset.shape[1:])
 
     def targets_of(self, draw: Draw) -> np.ndarray:
         if not self.heads.policy:

@@ -20,6 +20,7 @@ from gonet.data.tensor_files import is_tensors, load_tensors
 from gonet.errors import GonetError
 from gonet.go.encoding import PLANES_VERSION
 from gonet.machine import cache_folder
+from gonet.ranks import ALONE, Ranks
 from gonet.sources import source_digest
 
 logger = logging.getLogger(__name__)
@@ -29,12 +30,19 @@ STARTER_GAMES = Path(__file__).with_name("starter.sgf.xz")
 READER_SOURCES = ("go/*.py", "data/archives.py", "data/filters.py", "data/preparation.py", "data/writer.py")
 
 
-def load_dataset(*paths: StrPath, filters: Filters = NO_FILTERS) -> Dataset:
+def load_dataset(*paths: StrPath, filters: Filters = NO_FILTERS, ranks: Ranks = ALONE) -> Dataset:
     """Open game records, one prepared data set, or one set of tensors (.npz, or a folder of .npy).
 
     Records are prepared once and cached. With no path, opens the embedded, machine-played starter games.
     Raises GonetError, with the cause and the fix, for anything else.
     """
+    if ranks.size > 1:  # the leader prepares, and the others find its work in the cache
+        fingerprint = ranks.from_leader(lambda: load_dataset(*paths, filters=filters).fingerprint)
+        if (dataset := load_dataset(*paths, filters=filters)).fingerprint != fingerprint:
+            raise GonetError(
+                f"rank {ranks.rank} finds other data than rank 0: give every machine the same files"
+            )
+        return dataset
     places = [Path(path) for path in paths] or [STARTER_GAMES]
     for place in places:
         folder = place.parent if place.name == MANIFEST and place.exists() else place

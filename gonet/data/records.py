@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from gonet.data.archives import StrPath, Unpacker, record_files
 from gonet.data.filters import NO_FILTERS, Filters
 from gonet.data.report import Note, Report
+from gonet.errors import GonetError
 from gonet.go.game import Fault, Game
 from gonet.go.sgf import read_sgf
 
@@ -37,11 +39,33 @@ def read_games(
     return games()
 
 
+def read_game(path: StrPath) -> Game:
+    """The first game of a file, even if it is only a set-up position. Raises GonetError."""
+    if Path(path).is_dir():
+        raise GonetError(f"{path} is a folder: give one SGF file")
+    report = Report()
+    games = games_in(record_files([path]), report, needs_moves=False)
+    if (game := next(games, None)) is None or report.notes:
+        reason = report.notes[0].reason if report.notes else "no SGF in it"
+        raise GonetError(f"{path} gives no game ({reason}): check the file")
+    if game.cut_short:
+        logger.warning("%s ends at move %s: %s", path, game.cut_short.move, game.cut_short.reason)
+    if next(games, None):
+        logger.warning("%s holds several games, and this is the first", path)
+    return game
+
+
 def games_in(
-    files: list[Path], report: Report, on_read: Callable[[int], object] = lambda count: None
+    files: list[Path],
+    report: Report,
+    on_read: Callable[[int], object] = lambda count: None,
+    needs_moves: bool = True,
 ) -> Iterator[Game]:
     """Every readable game. Only the unreadable ones are put in `report`: the caller judges the rest."""
-    unpacker = Unpacker(read_sgf, lambda name, reason: report.add(Note("skipped", name, reason)))
+    unpacker = Unpacker(
+        partial(read_sgf, needs_moves=needs_moves),
+        lambda name, reason: report.add(Note("skipped", name, reason)),
+    )
     for file in files:
         for source, game in unpacker.unpack(file, on_read):
             if isinstance(game, Fault):

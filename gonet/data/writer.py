@@ -5,14 +5,16 @@ the user's script and no fork of a process that may hold CUDA.
 """
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from gonet.data.report import printable
-from gonet.data.storage import DTYPES, GAME_SOURCES, ArrayWriter
+from gonet.data.storage import DTYPES, GAME_SOURCES, REPORT_LOG, ArrayWriter, staging, write_manifest
 from gonet.go.game import Game, encode_games
 from gonet.machine import usable_cores
 
@@ -24,7 +26,7 @@ KeyedGame = tuple[Game, int]  # with its entry in game_keys
 
 def write_games(folder: Path, size: int, games: Iterable[KeyedGame]) -> None:
     """Write every array and the list of sources. The files are the same on any number of cores."""
-    writers = {name: ArrayWriter(folder, name, (size * size,) if name == "codes" else ()) for name in DTYPES}
+    writers = _writers(folder, size)
     workers = usable_cores()
     waiting: deque[Future[None]] = deque()
     job: list[KeyedGame] = []
@@ -48,6 +50,43 @@ def write_games(folder: Path, size: int, games: Iterable[KeyedGame]) -> None:
             future.result()
     finally:
         pool.shutdown(cancel_futures=True)
+    _finish(writers, game_count, row_count)
+
+
+class Position(NamedTuple):
+    codes: np.ndarray
+    move: int
+    outcome: int
+    black_to_move: bool
+    komi: float
+
+
+@contextmanager
+def lone_positions(folder: Path, size: int) -> Iterator[Callable[[Position], None]]:
+    """Gives a function that adds a position as a game of its own. The folder is whole after the block."""
+    folder.mkdir()
+    with staging(folder) as stage:
+        writers, rows, keys = _writers(stage, size), 0, np.random.default_rng(0)
+
+        def add(position: Position) -> None:
+            nonlocal rows
+            columns = dict(zip((*POSITION_ARRAYS, "game_komi"), position, strict=True))
+            for name, value in (columns | {"game_starts": rows, "game_keys": keys.integers(1 << 63)}).items():
+                writers[name].write(rows, np.array([value]))
+            rows += 1
+
+        yield add
+        _finish(writers, rows, rows)
+        (stage / GAME_SOURCES).write_text("self-play\n" * rows, encoding="utf-8")
+        (stage / REPORT_LOG).touch()
+        write_manifest(stage, size, {})
+
+
+def _writers(folder: Path, size: int) -> dict[str, ArrayWriter]:
+    return {name: ArrayWriter(folder, name, (size * size,) if name == "codes" else ()) for name in DTYPES}
+
+
+def _finish(writers: dict[str, ArrayWriter], game_count: int, row_count: int) -> None:
     writers["game_starts"].write(game_count, np.array([row_count]))
     for name, writer in writers.items():
         writer.set_length(row_count if name in POSITION_ARRAYS else game_count + (name == "game_starts"))

@@ -25,6 +25,7 @@ from gonet.go.rules import (
 )
 
 COLOURS = {"B": BLACK, "W": WHITE}
+COLOUR_LETTERS = {BLACK: "B", WHITE: "W"}
 COLOUR_NAMES = {"B": "Black", "W": "White"}
 
 

@@ -1,14 +1,13 @@
 """One game record, as far as its moves are legal."""
 
 from dataclasses import dataclass, field
-from functools import cache
 
 import numpy as np
 
 from gonet.go.encoding import unpack_planes
 from gonet.go.planes import encode
 from gonet.go.rules import BLACK, PASS, WHITE, new_positions
-from gonet.go.symmetry import symmetries
+from gonet.go.symmetry import destinations, symmetries
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,10 @@ class Game:
     handicap: int = 0
     black_rank: str = ""
     white_rank: str = ""
+    black_name: str = ""
+    white_name: str = ""
+    result: str = ""  # as recorded
+    first_player: str = "B"
     source: str = ""  # the file, and which game of it if not the first
     cut_short: Fault | None = None
 
@@ -70,15 +73,10 @@ class Game:
         points = self.size * self.size
         colours = np.where(self.black_to_move, BLACK, WHITE) * points
         setups = self.setup.ravel()[symmetries(self.size, self.size)]
-        forms = np.hstack([setups, _moved_labels(self.size)[:, self.moves] + colours]).astype("<u2")
+        forms = np.hstack([setups, destinations(self.size, self.size)[:, self.moves] + colours]).astype("<u2")
         return np.frombuffer(min(form.tobytes() for form in forms), "<u2")
 
 
 def encode_games(games: list[Game]) -> np.ndarray:
     """The `to_codes` of games of one size, end to end."""
     return encode(new_positions(*(game.setup for game in games)), [game.turns for game in games])
-
-
-@cache
-def _moved_labels(size: int) -> np.ndarray:
-    return np.argsort(symmetries(size, size), axis=1)

@@ -11,7 +11,7 @@ def implied_setup(handicap: int, size: int, turns: np.ndarray) -> tuple[np.ndarr
     opening = np.flatnonzero(turns[:, 1] != PASS)[:handicap]
     colours, labels = turns[opening].T
     if not len(opening):
-        return setup, 0
+        return next(iter(fixed_layouts(handicap, size)), setup), 0
     if colours[0] == WHITE:
         fitting = [layout for layout in fixed_layouts(handicap, size) if not _is_contradicted(layout, turns)]
         return (fitting[0], 0) if fitting else None

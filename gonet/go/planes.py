@@ -8,6 +8,7 @@ ages) is laid over a copy of them for each position.
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gonet.errors import GonetError
 from gonet.go.compiling import entry_point, kernel
@@ -74,6 +75,13 @@ def encode(positions: np.ndarray, games: list[np.ndarray]) -> np.ndarray:
     starts = np.cumsum([0, *map(len, games)], dtype=np.int64)
     _encode_games(positions, np.zeros(1, MEMO), new_search(), turns, starts, codes)
     return codes
+
+
+def look(positions: np.ndarray, colours: ArrayLike) -> np.ndarray:
+    """The codes of positions as they stand, each as its colour sees it."""
+    turns = np.full((len(positions), 1, 2), LOOK)
+    turns[:, 0, 0] = colours
+    return encode(positions, list(turns))
 
 
 @kernel
@@ -205,8 +213,11 @@ def _encode_games(
     memo, search, size, filled = memos[0], searches[0], positions[0].size, 0
     for game in range(len(positions)):
         position = positions[game]
-        for label in range(size * size):
-            note_change(position, memo, cell_of(label, size))
+        for cell in range(CELLS):
+            memo.needs[BLACK, cell] = memo.needs[WHITE, cell] = NEW_CODE * (position.stones[cell] != EDGE)
+        for cell in range(CELLS):
+            if position.stones[cell] != EMPTY and memo.needs[BLACK, cell] == NEW_CODE:
+                note_chain(position, memo, cell)
         for turn in range(starts[game], starts[game + 1]):
             colour, label = turns[turn, 0], turns[turn, 1]
             if label != PASS:

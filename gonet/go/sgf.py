@@ -27,7 +27,7 @@ MAX_TURNS = 10_000
 
 DAMAGED = "the record breaks off or stops being SGF"
 SETUP_COLOURS = {"AB": BLACK, "AW": WHITE, "AE": EMPTY}
-GAME_INFO = frozenset(["GM", "SZ", "HA", "KM", "RE", "RU", "AP", "BR", "WR"])
+GAME_INFO = frozenset(["GM", "SZ", "HA", "KM", "RE", "RU", "AP", "BR", "WR", "PB", "PW", "PL"])
 WRITTEN_PASS = b"tt"
 
 
@@ -35,17 +35,17 @@ class _Unusable(Exception):
     """Raised with the reason why a record gives no game."""
 
 
-def read_sgf(stream: IO[bytes], name: str) -> Iterator[tuple[str, Game | Fault]]:
+def read_sgf(stream: IO[bytes], name: str, needs_moves: bool = True) -> Iterator[tuple[str, Game | Fault]]:
     """(source, game) for each game in the stream, with a Fault in place of one that cannot be used."""
     for number, line in enumerate(main_lines(stream), 1):
         source = name if number == 1 else f"{name}, game {number}"
         try:
-            yield source, line if isinstance(line, Fault) else _read_game(line, source)
+            yield source, line if isinstance(line, Fault) else _read_game(line, source, needs_moves)
         except _Unusable as error:
             yield source, Fault(*error.args)
 
 
-def _read_game(line: MainLine, source: str) -> Game:
+def _read_game(line: MainLine, source: str, needs_moves: bool) -> Game:
     info = _game_info(line)
     if info.get("GM", "1") != "1":
         raise _Unusable("a game other than Go")
@@ -70,13 +70,14 @@ def _read_game(line: MainLine, source: str) -> Game:
     if refusal:
         turns, fault = turns[:played], Fault(REFUSALS[refusal], turns_in_setup + played + 1)
     stones_played = turns[turns[:, 1] != PASS, 0]
-    if not len(stones_played):
+    if not len(stones_played) and (needs_moves or fault):
         raise _Unusable(fault.reason, fault.move) if fault else _Unusable("no moves")
 
     # HA is often left out, so also count the stones that Black has down before White's first.
-    head_start = np.count_nonzero(setup == BLACK) + int(np.argmax(stones_played == WHITE))
+    head_start = np.count_nonzero(setup == BLACK) + int(np.argmax(np.append(stones_played, BLACK) == WHITE))
     handicap = max(handicap, 0 if (setup == WHITE).any() else int(head_start))
     winner, won_on_the_board = parse_result(info.get("RE", ""))
+    first = {"B": BLACK, "W": WHITE}.get(info.get("PL", "")[:1].upper(), WHITE if handicap >= 2 else BLACK)
     return Game(
         setup=setup,
         turns=turns,
@@ -86,6 +87,10 @@ def _read_game(line: MainLine, source: str) -> Game:
         handicap=handicap if handicap >= 2 else 0,
         black_rank=info.get("BR", ""),
         white_rank=info.get("WR", ""),
+        black_name=info.get("PB", ""),
+        white_name=info.get("PW", ""),
+        result=info.get("RE", ""),
+        first_player="B" if (turns[0, 0] if len(turns) else first) == BLACK else "W",
         source=source,
         cut_short=fault,
     )

@@ -7,9 +7,13 @@ from gonet.backend import Array
 from gonet.nn.layer import Context, Layer
 
 
-def sigmoid(xp: Any, x: Array) -> Array:
+def sigmoid(xp: Any, x: Array, out: Array | None = None) -> Array:
     """1 / (1 + exp(-x)), in a form that cannot overflow."""
-    return 0.5 + 0.5 * xp.tanh(0.5 * x)
+    y = xp.multiply(x, 0.5, out=out)
+    xp.tanh(y, out=y)
+    y += 1
+    y *= 0.5
+    return y
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Tanh(Layer):
 @dataclass(frozen=True)
 class Sigmoid(Layer):
     def forward(self, context: Context, x: Array, y: Array) -> None:
-        y[...] = sigmoid(context.xp, x)
+        sigmoid(context.xp, x, y)
 
     def backward(self, context: Context, x: Array, y: Array, dy: Array, dx: Array) -> None:
         context.xp.multiply(dy, y * (1 - y), out=dx)

@@ -99,7 +99,7 @@ class SigmoidCrossEntropy(Loss):
         return losses.reshape(len(y), -1).sum(axis=1), sigmoid(xp, y) - targets
 
     def hits(self, xp: Any, y: Array, targets: Array) -> Array:
-        """The highest score is a wanted class; a lone output, or an image, is on the right side of one half."""
+        """The highest score is a wanted class. A lone output, or an image, must be on the right side."""
         if y.ndim > 2 or y.shape[1] == 1:
             return super().hits(xp, y, targets - 0.5)
         return (targets * (xp.arange(y.shape[1]) == y.argmax(axis=1)[:, None])).sum(axis=1) > 0.5

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gonet.backend.cpu import one_blas_thread
 from gonet.errors import GonetError
 from gonet.extras import require
 from gonet.nn.losses import Loss, default_loss
@@ -54,7 +53,7 @@ def minimize(
     optimize = require("scipy.optimize", "This optimiser")
     exact = net.to(precision="fp32") if net.backend.precision == "bf16" else net
     costs: list[float] = []
-    with one_blas_thread():  # SciPy's vector sums are too short to share out
+    with exact.backend.many_passes():
         result = optimize.minimize(
             objective(exact, inputs, targets, loss, l2),
             net.get_parameters().astype(np.float64),

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gonet.backend import Array, Backend, get_backend
+from gonet.backend import Array, Backend, Convolution, get_backend
 from gonet.errors import GonetError
 from gonet.nn import model_file
 from gonet.nn.initializers import Fans, Initializer, glorot, he
@@ -65,6 +65,7 @@ class Network:
             if node.conv:
                 node.kernel = self.backend.convolution(node.conv, tensors["weight"], tensors["bias"])
         self.kernels = [node.kernel for node in nodes if node.kernel]
+        self._with_copies = [k for k in self.kernels if type(k).refresh is not Convolution.refresh]
         self._plan = Plan(self)
         self._plan_in_use = threading.Lock()
         if weights is None:
@@ -110,7 +111,7 @@ class Network:
         try:
             yield self._parameters
         finally:
-            self.backend.for_each(lambda kernel: kernel.refresh(), self.kernels)
+            self.backend.for_each(lambda kernel: kernel.refresh(), self._with_copies)
 
     def get_parameters(self) -> np.ndarray:
         """A copy of the flat vector."""
@@ -223,7 +224,8 @@ class Network:
 
     def _loader(self, inputs: np.ndarray) -> Load:
         def load(part: slice, x: Array) -> None:
-            x[...] = self.backend.xp.moveaxis(self.backend.to_device(inputs[part]), 1, -1)
+            given = self.backend.to_device(inputs[part])
+            x[...] = given if given.ndim == 2 else given.transpose(0, 2, 3, 1)
 
         return load
 

@@ -19,8 +19,8 @@ def mlp(
 ) -> Network:
     """`layers` hidden layers of `hidden` units, by default as many as the features or classes, if more.
 
-    `activation` is "sigmoid", "tanh" or "relu". The outputs are scores: the last sigmoid or softmax belongs to
-    the loss. `options` go to `Network`.
+    `activation` is "sigmoid", "tanh" or "relu". The outputs are scores: the last sigmoid or softmax belongs
+    to the loss. `options` go to `Network`.
     """
     units = max(features, classes) if hidden is None else hidden
     kinds: dict[str, list[Layer]] = {

@@ -25,7 +25,7 @@ class Budget:
 
     def steps(self, epoch: int, batch: int) -> int | None:
         """None when only time limits them."""
-        epochs = 1 if self == Budget() else self.epochs
+        epochs = self.epochs if self.epochs or self.positions or self.minutes else 1
         limits = [limit for limit in (self.positions, epochs and epochs * epoch) if limit]
         return math.ceil(min(limits) / batch) if limits else None
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from tqdm import tqdm
@@ -13,6 +14,7 @@ from gonet.go.encoding import STATE_IS_LEGAL
 from gonet.heads import move_log_probabilities
 from gonet.model import checked_symmetries
 from gonet.nn import Loss, Network
+from gonet.ranks import ALONE, Ranks
 
 BATCH = 512
 
@@ -24,6 +26,7 @@ def evaluate(
     positions: int | None = None,
     symmetries: int = 1,
     progress: bool = False,
+    ranks: Ranks = ALONE,
 ) -> dict[str, float]:
     """For a policy, `top1`, `top5` and `loss`, over legal moves where the planes are gonet's own. For a value
     net, `value_mse`, `constant_mse` (that of the best constant guess) and `winner` (it is right).
@@ -34,26 +37,26 @@ def evaluate(
     """
     examples = go_examples(dataset, net.input_shape, net.output_shape)
     sample = examples if positions is None else examples.sample(positions)
-    return go_metrics(net, sample, checked_symmetries(symmetries, net.input_shape), progress)
+    return go_metrics(net, sample, checked_symmetries(symmetries, net.input_shape), progress, ranks)
 
 
 def go_metrics(
-    net: Network, examples: GoExamples, symmetries: int = 1, progress: bool = False
+    net: Network, examples: GoExamples, symmetries: int = 1, progress: bool = False, ranks: Ranks = ALONE
 ) -> dict[str, float]:
-    heads = examples.heads
-    totals: dict[str, float] = defaultdict(float)
-    counts: dict[str, int] = defaultdict(int)
-    hidden = None if progress else True  # None: unless there is a terminal
-    with tqdm(total=len(examples), unit=" positions", unit_scale=True, leave=False, disable=hidden) as bar:
-        for rows, outputs in _outputs(net, examples, symmetries):
+    heads, own = examples.heads, replace(examples, rows=examples.rows[ranks.share_of(len(examples))])
+    sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))  # a total, and how many went into it
+    hidden = None if progress and ranks.is_leader else True  # None: unless there is a terminal
+    with tqdm(total=len(own), unit=" positions", unit_scale=True, leave=False, disable=hidden) as bar:
+        for rows, outputs in _outputs(net, own, symmetries) if len(own) else ():
             outputs = outputs.astype(np.float64)
             scores = _policy_scores(examples, rows, outputs[..., : heads.points]) if heads.policy else {}
             scores |= _value_scores(examples.outcomes_of(rows), outputs[..., -1]) if heads.value else {}
             for name, values in scores.items():
-                totals[name] += float(values.sum())
-                counts[name] += len(values)
+                sums[name] += values.sum(), len(values)
             bar.update(len(rows))
-    metrics = {name: total / counts[name] for name, total in totals.items() if counts[name]}
+    parts = list(filter(None, ranks.gathered(dict(sums))))
+    totals = {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
+    metrics = {name: float(total / count) for name, (total, count) in totals.items() if count}
     if "value_mse" in metrics:
         outcomes = examples.outcomes_of(examples.rows)
         metrics["constant_mse"] = float(np.var(outcomes[outcomes != 0], dtype=np.float64))

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from gonet.data.examples import Examples, GoExamples
 from gonet.errors import GonetError
 from gonet.nn import Loss, Network, Optimizer
 from gonet.nn.schedules import Schedule
+from gonet.ranks import ALONE, Ranks
 from gonet.train.budget import Budget
 from gonet.train.evaluation import go_metrics, loss_metrics
 from gonet.train.progress import Bar, Progress
@@ -40,10 +42,13 @@ class Training:
     budget: Budget
     keep_best: bool  # end with the weights that validated best, not the last
     hide_history: float = 0.0  # the share of samples
+    ranks: Ranks = ALONE
 
     def __post_init__(self) -> None:
         if self.batch < 1:
             raise GonetError(f"the batch size is {self.batch}: it must be 1 or more")
+        if self.batch < self.ranks.size:
+            raise GonetError(f"--batch {self.batch} is for all {self.ranks.size} ranks together: raise it")
         if self.seed < 0:
             raise GonetError(f"the seed is {self.seed}: it must be 0 or more")
 
@@ -51,22 +56,23 @@ class Training:
         self, show_progress: bool = True, folder: RunFolder | None = None, resumed: Checkpoint | None = None
     ) -> list[dict[str, Any]]:
         """Trains `net` in place, and returns the reports."""
-        with self._memory_advice():
+        with self._memory_advice(), self.net.backend.many_passes():
             return _Loop(self, folder, resumed).run(show_progress)
+
+    def _bytes_needed(self, batch: int) -> int:
+        return bytes_needed(self.net, self.examples, math.ceil(batch / self.ranks.size))
 
     @contextmanager
     def _memory_advice(self) -> Iterator[None]:
         free = self.net.backend.free_memory() or math.inf
         try:
             # Asked first, as a system that overcommits memory kills a process sooner than refuse it.
-            if bytes_needed(self.net, self.examples, self.batch) > 2 * free:
+            if self._bytes_needed(self.batch) > 2 * free:
                 raise MemoryError
             yield
         except MemoryError:
             smaller = (1 << power for power in reversed(range((self.batch - 1).bit_length())))
-            fits = next(
-                (size for size in smaller if bytes_needed(self.net, self.examples, size) <= free), None
-            )
+            fits = next((size for size in smaller if self._bytes_needed(size) <= free), None)
             advice = (
                 f"--batch {fits} would fit" if fits else "no batch would fit: use fewer --filters or --layers"
             )
@@ -81,10 +87,19 @@ class _Loop:
         self.folder = folder
         self.progress = resumed.progress if resumed else Progress()
         self.stepper = Stepper(
-            t.net, t.examples, t.loss, t.optimizer, t.batch, t.seed, self.progress.step, t.hide_history
+            t.net,
+            t.examples,
+            t.loss,
+            t.optimizer,
+            t.batch,
+            t.seed,
+            self.progress.step,
+            t.hide_history,
+            t.ranks,
         )
         self.first_step = self.progress.step + 1
         self.started = time.monotonic()
+        self.seconds = self.progress.seconds
         if resumed:
             t.net.set_parameters(resumed.parameters)
             for name, vector in self.stepper.updater.state.items():
@@ -95,16 +110,20 @@ class _Loop:
         self.started = time.monotonic() - progress.seconds
         read_at = saved_at = progress.seconds
         spent = self._spent()
-        bar = Bar(show_progress, spent, progress.step * t.batch, progress.seconds)
-        with deferred_signals() as stop_signals, closing(bar):
-            while spent < 1 and not stop_signals:
+        bar = Bar(show_progress and t.ranks.is_leader, spent, progress.step * t.batch, progress.seconds)
+        with deferred_signals() as signals, closing(bar):
+            stop_signal = 0.0
+            while spent < 1 and not stop_signal:
                 self._step()
+                # Every rank must take the same decisions, so they share one clock and any signal.
+                now = time.monotonic() - self.started
+                self.seconds, stop_signal = t.ranks.largest(now, signals[0] if signals else 0)
                 spent = self._spent()
                 reports, saves = (
                     self._report_is_due(spent),
                     self.folder and self.folder.is_due(self.seconds - saved_at),
                 )
-                if reports or saves or stop_signals or self.seconds - read_at >= SECONDS_BETWEEN_READINGS:
+                if reports or saves or stop_signal or self.seconds - read_at >= SECONDS_BETWEEN_READINGS:
                     self._read(bar, spent)
                     read_at = self.seconds
                 if reports:
@@ -115,6 +134,8 @@ class _Loop:
             self._read(bar, spent)
             progress.finished = spent >= 1
             self._save()
+            if stop_signal and not signals:
+                signals.append(int(stop_signal))
             if self.folder and not progress.finished:
                 bar.say(
                     f"Stopped at step {progress.step:,} and saved: "
@@ -123,10 +144,6 @@ class _Loop:
         if progress.finished and progress.best_parameters is not None:
             t.net.set_parameters(progress.best_parameters)
         return progress.history
-
-    @property
-    def seconds(self) -> float:
-        return time.monotonic() - self.started
 
     def _spent(self, ahead: float = 0) -> float:
         t = self.training
@@ -175,7 +192,7 @@ class _Loop:
             size = min(max(samples // TRAINED_PER_VALIDATED, FEWEST_VALIDATED), MOST_VALIDATED)
             sample = t.validation.sample(progress.last_report.get("validation", {}).get("positions", size))
             metrics = (
-                go_metrics(t.net, sample)
+                go_metrics(t.net, sample, ranks=t.ranks)
                 if isinstance(sample, GoExamples)
                 else loss_metrics(t.net, sample, t.loss)
             )
@@ -184,14 +201,17 @@ class _Loop:
             if t.keep_best and (progress.best_loss is None or loss < progress.best_loss):
                 progress.best_loss, progress.best_parameters = loss, parameters
         progress.history.append(entry)
-        if self.folder:
+        if self.folder and t.ranks.is_leader:
             self.folder.write_metrics(progress.history)
 
     def _save(self) -> None:
-        if self.folder:
+        def write(folder: RunFolder) -> None:
             net, parameters = self.training.net, self._finite_parameters()
             state = {name: net.backend.to_host(vector) for name, vector in self.stepper.updater.state.items()}
-            self.folder.save(net, Checkpoint(self.progress, parameters, state))
+            folder.save(net, Checkpoint(self.progress, parameters, state))
+
+        if self.folder:  # the others wait, as one that left early would end the job
+            self.training.ranks.from_leader(partial(write, self.folder))
 
     def _finite_parameters(self) -> np.ndarray:
         parameters = self.training.net.get_parameters()

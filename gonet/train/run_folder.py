@@ -166,13 +166,3 @@ def read_metrics(run: Path) -> list[dict[str, Any]]:
         if all({"positions", "loss", "accuracy"} <= set(entry) for entry in history):
             return history
     raise GonetError(f"{file} is damaged or not gonet's: give a run's folder")
-
-
-def new_run_path(task: str) -> Path:
-    """Makes runs/policy-1, or the next that is free."""
-    number = 1
-    while True:
-        with suppress(FileExistsError):
-            (path := Path("runs", f"{task}-{number}")).mkdir(parents=True)
-            return path
-        number += 1

@@ -8,9 +8,10 @@ import numpy as np
 
 from gonet.backend import Array
 from gonet.data.batches import Batch, Staged
-from gonet.data.examples import Examples, shuffled_draws
+from gonet.data.examples import Draw, Examples, shuffled_draws
 from gonet.nn import Loss, Network, Optimizer
 from gonet.nn.plan import Plan
+from gonet.ranks import ALONE, Ranks
 
 
 class Sums(NamedTuple):
@@ -22,7 +23,10 @@ class Sums(NamedTuple):
 
 
 class Stepper:
-    """Nothing in a step waits for the device: losses add up there until `read` asks for them."""
+    """Nothing in a step waits for the device: losses add up there until `read` asks for them.
+
+    Every rank draws the same batch, takes its share, and makes the same update from the summed gradient.
+    """
 
     def __init__(
         self,
@@ -34,28 +38,35 @@ class Stepper:
         seed: int,
         done: int = 0,
         hide_history: float = 0,
+        ranks: Ranks = ALONE,
     ) -> None:
         self.net = net
         self.loss = loss
-        self.size = batch
+        self.ranks = ranks
+        self.whole_batch, share = batch, ranks.share_of(batch)
+        self.size = size = share.stop - share.start
         self.done = done
         backend = net.backend
         self.updater = optimizer.updater(net)
         self._plan = Plan(net)
-        resident = backend.can_hold(examples.inputs.nbytes, beside=bytes_needed(net, examples, batch))
-        self._batch = Batch(examples, batch, backend, loss.target_type(backend.dtype), resident)
+        resident = backend.can_hold(examples.inputs.nbytes, beside=bytes_needed(net, examples, size))
+        self._batch = Batch(examples, size, backend, loss.target_type(backend.dtype), resident)
         self._staged: Iterator[Staged] = self._batch.stage_ahead(
-            shuffled_draws(examples, batch, seed, done * batch, hide_history)
+            Draw(*(column[share] for column in draw))
+            for draw in shuffled_draws(examples, batch, seed, done * batch, hide_history)
         )
-        self._sums = backend.xp.zeros((len(Sums._fields), batch), np.float64)
+        self._sums = backend.xp.zeros((len(Sums._fields), size), np.float64)
         self._gradient: Array = None
-        self._is_one_graph = self.updater.is_replayable
+        self._add_up = backend.adder(ranks) if ranks.size > 1 else None
+        self._is_one_graph = self.updater.is_replayable and not self._add_up
         self._on_device = backend.replayable(self._learn)
 
     def step(self, rate: float) -> None:
         self._batch.send(next(self._staged))
         self.updater.prepare(self.done + 1, rate)
         self._on_device()
+        if self._add_up:
+            self._add_up(self._gradient)
         if not self._is_one_graph:
             self.updater.apply(self._gradient)
         self.done += 1
@@ -63,7 +74,8 @@ class Stepper:
     def read(self) -> Sums:
         losses, hits, finite_steps = self.net.backend.to_host(self._sums)
         self._sums.fill(0)
-        return Sums(float(losses.sum()), float(hits.sum()), int(finite_steps.min()))
+        each = np.array(self.ranks.gathered((losses.sum(), hits.sum(), finite_steps.min())))
+        return Sums(float(each[:, 0].sum()), float(each[:, 1].sum()), int(each[:, 2].min()))
 
     def _learn(self) -> None:
         self._gradient = self._plan.backpropagate(self.size, self._batch.load, self._score)
@@ -77,7 +89,7 @@ class Stepper:
         loss_sum += losses
         hit_sum += self.loss.hits(xp, y, targets)
         finite_steps += xp.isfinite(loss_sum)
-        return dy / self.size
+        return dy / self.whole_batch
 
 
 def bytes_needed(net: Network, examples: Examples, batch: int) -> int:

@@ -20,7 +20,7 @@ FAINTEST_LABELLED = 0.005
 def position(
     board: Board, policy: ArrayLike | None = None, value: float | None = None, top: int = 5
 ) -> Figure:
-    """The policy as a heat map, with the `top` moves' percentages: `position(board, *model.assess(board))`."""
+    """The policy as a heat map, with the `top` moves labelled: `position(board, *model.assess(board))`."""
     figure = new_figure(6, 6.3)
     axes = figure.subplots()
     draw_board(axes, board.stones, board.last_move)
@@ -51,7 +51,7 @@ def receptive_field(net: nn.Network, output: Any) -> Figure:
     """The points of the input that can affect an output; see `nn.receptive_field`."""
     if len(net.input_shape) != 3:
         raise GonetError("the network takes vectors, which have no picture: use nn.receptive_field")
-    field = nn.receptive_field(net, output).any(axis=0)
+    field = nn.receptive_field(net, output).max(axis=0)
     (height, width), figure = field.shape, new_figure(6, 6.3)
     axes = figure.subplots()
     if height == width <= len(COLUMN_LETTERS):

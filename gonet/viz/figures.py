@@ -15,17 +15,21 @@ Axes: TypeAlias = Any
 DPI = 110
 
 
-def new_figure(width: float, height: float, layout: str | None = "constrained") -> Figure:
+def new_figure(width: float, height: float) -> Figure:
     """Sizes are in inches. Raises GonetError without Matplotlib."""
-    return _figure_class()(figsize=(width, height), dpi=DPI, layout=layout)
+    return _figure_class()(figsize=(width, height), dpi=DPI, layout="constrained")
 
 
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:
     """In the format that the suffix names, such as .png, .svg or .pdf. Raises GonetError for any other."""
+    write_atomically(Path(path), _encoded(figure, checked_format(path)))
+
+
+def checked_format(path: str | os.PathLike[str]) -> str:
     kind = Path(path).suffix.lower().removeprefix(".")
-    if kind not in figure.canvas.get_supported_filetypes():
+    if kind not in new_figure(1, 1).canvas.get_supported_filetypes():
         raise GonetError(f"cannot write a picture to {path}: end the name with .png, .svg or .pdf")
-    write_atomically(Path(path), _encoded(figure, kind))
+    return kind
 
 
 def _encoded(figure: Figure, kind: str) -> bytes:

@@ -28,12 +28,12 @@ def gallery(
 ) -> Figure:
     """Images (height, width) or RGB. Without `limits`, each has its own scale."""
     columns = min(columns, len(images))
-    rows, low, high = math.ceil(len(images) / columns), *(limits or (None, None))
+    rows = math.ceil(len(images) / columns)
     tall = inches * images[0].shape[0] / images[0].shape[1] + 0.2 * bool(names)
     figure = new_figure(columns * inches, rows * tall + TITLE_INCHES * bool(title))
     for index, image in enumerate(images):
         axes = figure.add_subplot(rows, columns, index + 1, xticks=[], yticks=[])
-        axes.imshow(image, cmap=colours, vmin=low, vmax=high)
+        axes.imshow(image, cmap=colours, clim=limits)
         if names:
             axes.set_title(names[index], fontsize=8, pad=3)
     if title:

@@ -45,7 +45,7 @@ def test_a_copy_is_independent_and_prints_as_a_diagram():
     board = Board(5)
     board.play(1)
     board.copy().play(2)
-    assert str(board).splitlines()[:2] == ["   A B C D E", " 5 . X . . ."]
+    assert str(board).splitlines()[:2] == ["   A B C D E", " 5 .(X). . ."]
     assert str(board).endswith("White (O) to move")
 
 
