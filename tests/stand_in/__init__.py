@@ -25,3 +25,14 @@ def use_cupy(monkeypatch, cupy, cupyx):
             module._load.cache_clear()
             module.compile_build.cache_clear()
     monkeypatch.setattr(sys.modules["gonet.backend.gpu"].GpuBackend, "xp", cupy)
+
+
+def use_for_good(cards):
+    """For a process of its own, on a machine with so many pretend GPUs."""
+    import pytest
+
+    from tests.stand_in import nccl, package
+
+    package.DEVICE.cards = cards
+    use_cupy(pytest.MonkeyPatch(), package.cupy, package.cupyx)
+    sys.modules.update(nccl.MODULES)

@@ -20,6 +20,7 @@ class Device:
             "multiProcessorCount": 6,
             "sharedMemPerBlockOptin": 227 * 1024,
         }
+        self.cards, self.card = 1, 0
         self.capacity = 8 << 30
         self.allocations = {}  # address: bytes
         self.pinned = {}
@@ -34,6 +35,12 @@ class Device:
     @property
     def free(self):
         return self.capacity - sum(self.allocations.values())
+
+    def choose(self, card):
+        assert 0 <= card < self.cards and not self.allocations, (
+            "arrays stay on the card that they were made on"
+        )
+        self.card = card
 
     def allocate(self, shape, dtype):
         """Full of NaN, or of huge numbers, so that reading before writing shows."""

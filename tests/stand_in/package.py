@@ -65,7 +65,9 @@ _pretend_clock = np.random.default_rng(0)
 runtime = _namespace(
     "cuda.runtime.",
     {
-        "getDevice": lambda: 0,
+        "getDevice": lambda: DEVICE.card,
+        "getDeviceCount": lambda: DEVICE.cards,
+        "setDevice": DEVICE.choose,
         "getDeviceProperties": lambda number: DEVICE.properties,
         "memGetInfo": lambda: (DEVICE.free, DEVICE.capacity),
     },
@@ -73,6 +75,7 @@ runtime = _namespace(
 cuda = _namespace(
     "cuda.",
     {
+        "Device": lambda: SimpleNamespace(pci_bus_id=f"0000:0{DEVICE.card}:00.0"),
         "Event": device.Event,
         "MemoryPool": device.MemoryPool,
         "Stream": device.Stream,

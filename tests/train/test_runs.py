@@ -229,7 +229,7 @@ def test_files_of_format_1_still_open(tmp_path):
     run = Path(shutil.copytree(STORED, tmp_path / "run"))
     expected, data = json.loads((run / "expected.json").read_text()), gonet.load_dataset(run / "data.npz")
     assert gonet.load_model(run).predict(data.planes([0]))[0] == pytest.approx(expected["stopped"], abs=1e-5)
-    finished = train("policy", run / "data.npz", out=run, resume=True)
+    finished = train("both", run / "data.npz", out=run, resume=True)
     assert gonet.load_model(finished.model).predict(data.planes([0]))[0] == pytest.approx(
         expected["finished"], abs=1e-5
     )
