@@ -1,10 +1,11 @@
-"""Times gonet beside its peers, in turn. Rates are medians, with half their range; ratios are gonet's lead."""
+"""Times gonet and its peers in turn. Rates are medians, with half their range. Ratios are gonet's lead."""
 
 import argparse
 import platform
 import sys
 from importlib import import_module, metadata
 from pathlib import Path
+from typing import Any
 
 from threadpoolctl import threadpool_info
 
@@ -76,7 +77,7 @@ def main(arguments: list[str] | None = None) -> None:
 def describe(backend: Backend) -> str:
     facts = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
     processor = facts.partition("model name")[2].partition("\n")[0].strip("\t :") or platform.processor()
-    blas = next((pool for pool in threadpool_info() if pool["user_api"] == "blas"), {})
+    blas: Any = next((pool for pool in threadpool_info() if pool["user_api"] == "blas"), {})
     versions = [
         f"{name} {found.version}" for name in LIBRARIES for found in metadata.distributions(name=name)
     ]

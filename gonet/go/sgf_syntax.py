@@ -37,7 +37,7 @@ _MOVE_NODE = re.compile(rb";\s*+(?:[BW]\[[a-z]{2}\]|%s)" % MOVE_RUN.encode())
 # both. A next "property" whose own bracket is escaped is only a quotation in a comment.
 _TEXT_BEFORE_PROPERTY = re.compile(rb"[\x80-\xff]\\?(?=\][\s;()]*+[A-Z]{1,2}\[(?![^\]\x80-\xff]{0,40}\\\]))")
 # A bracket that is followed by another, with no SGF between them, is text that its writer did not escape.
-_BRACKET_IN_TEXT = re.compile(rb"\](?=[^\[\];()]*+\])")
+_BRACKET_IN_TEXT = re.compile(rb"\](?<!\\\])(?=[^\[\];()]*+\])")
 # Most of a record is nodes of one move. Joining them into one value spares the tokeniser three tokens a
 # move. A bracket after a letter is never escaped, so what follows one cannot be inside a comment.
 _PLAIN_MOVES = re.compile(rb"\](?<=[a-z]\])((?:\s*+;[BW]\[[a-z]{2}\])+)(?=\s*+[;()])")

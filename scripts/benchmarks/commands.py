@@ -46,7 +46,7 @@ def prepare(args: Namespace, backend: Backend) -> Iterator[str]:
             games = args.games or [STARTER_GAMES]
             took, peak = run(*GONET, "prepare", *games, "--out", out, GONET_THREADS=str(cores))
             positions = len(gonet.load_dataset(out))
-        yield f"{positions:,} positions on {cores} cores: {positions / took:,.0f} a second, in {peak / 1e6:.0f} MB"
+        yield f"{positions:,} positions, {cores} cores: {positions / took:,.0f} a second, {peak / 1e6:.0f} MB"
 
 
 def start(args: Namespace, backend: Backend) -> Iterator[str]:

@@ -67,7 +67,7 @@ def learn(args: Namespace, backend: Backend) -> Iterator[str]:
 
 
 def _train_plain(data: Dataset, filters: int, layers: int, rate: float, minutes: float) -> nn.Network:
-    """With gonet's own batches and schedule. Returns the weights in a gonet net, to be scored the same way."""
+    """With gonet's own batches and schedule. The weights come back in a gonet net, to be scored alike."""
     net = gonet.policy_net(filters, layers, data.shape, backend="numpy")
     model, step = peers.learner(net, peers.cpu_has_bf16())
     examples, inputs = (

@@ -1,6 +1,5 @@
 """Training and inference of the paper's nets, beside their peers."""
 
-import math
 import multiprocessing
 import time
 from argparse import Namespace
@@ -15,7 +14,7 @@ import numpy as np
 import gonet
 from benchmarks.timing import Contender, Rate, cpu_limit, race
 from gonet import nn
-from gonet.backend import Backend, ConvShape
+from gonet.backend import Backend, Convolution, ConvShape
 from gonet.checks import random_samples
 from gonet.data.batches import Batch
 from gonet.data.dataset import Dataset
@@ -71,7 +70,7 @@ def infer(args: Namespace, backend: Backend) -> Iterator[str]:
 
 
 def memory(args: Namespace, backend: Backend) -> Iterator[str]:
-    """Peak megabytes in training, each in a process of its own: all of it on a CPU, or what it holds of a GPU."""
+    """Peak megabytes in training: of a whole process on a CPU, or of its pool on a GPU."""
     for case in _chosen(args, [Case(), Case(batch=256)]):
         peaks = []
         for name in ("gonet", "PyTorch"):
@@ -79,7 +78,8 @@ def memory(args: Namespace, backend: Backend) -> Iterator[str]:
                 peaks.append(
                     process.submit(_peak_bytes, name, case, backend.name, backend.precision).result()
                 )
-        yield f"{case}: gonet {peaks[0] / 1e6:,.0f}; PyTorch {peaks[1] / 1e6:,.0f}, {peaks[1] / peaks[0]:.1f}x"
+        ours, theirs = np.array(peaks) / 1e6
+        yield f"{case}: gonet {ours:,.0f}; PyTorch {theirs:,.0f}, {theirs / ours:.1f}x"
 
 
 def batches(args: Namespace, backend: Backend) -> Iterator[str]:
@@ -124,7 +124,9 @@ def tiles(args: Namespace, backend: Backend) -> Iterator[str]:
 
 def _chosen(args: Namespace, cases: list[Case]) -> list[Case]:
     return (
-        [Case(*args.case, layers=args.layers)] if args.case else cases[: QUICK_CASES if args.quick else None]
+        [Case(*args.case)._replace(layers=args.layers)]
+        if args.case
+        else cases[: QUICK_CASES if args.quick else None]
     )
 
 
@@ -168,11 +170,13 @@ def _row(case: Case, net: nn.Network, rates: dict[str, Rate], is_training: bool)
     return f"{case}: {'; '.join(cells)}"
 
 
-def _flops(kernel: object, as_gonet_does_it: bool) -> int:
-    shape = vars(kernel)["shape"]
+def _flops(kernel: Convolution, as_gonet_does_it: bool) -> int:
+    from gonet.backend.winograd import WinogradConvolution  # not into the process that measures PyTorch
+
+    shape = kernel.shape
     products = shape.size**2 * shape.out_height * shape.out_width
-    if as_gonet_does_it and "tile" in vars(kernel):  # Winograd's
-        products = math.prod(vars(kernel)[name] for name in ("components", "tiles_an_image"))
+    if as_gonet_does_it and isinstance(kernel, WinogradConvolution):
+        products = kernel.components * kernel.tiles_an_image
     return 2 * products * shape.inputs * shape.outputs
 
 

@@ -33,8 +33,8 @@ def play(args: Namespace, backend: Backend) -> Iterator[str]:
                 player.choose(history, seconds=1.9 if visits == 1 else float("inf"))  # no time for a count
         took = time.perf_counter() - started
         yield (
-            f"--visits {visits}: {len(positions) / took:,.2f} moves and {len(positions) * visits / took:,.0f} "
-            f"visits a second; the network takes {in_network[0] / took:.0%}"
+            f"--visits {visits}: {len(positions) / took:,.2f} moves and {len(positions) * visits / took:,.0f}"
+            f" visits a second; the network takes {in_network[0] / took:.0%}"
         )
     games, started = 512 if backend.is_gpu else 32, time.perf_counter()
     with tempfile.TemporaryDirectory() as out:

@@ -24,7 +24,8 @@ print("a banner")
 for line in sys.stdin:
     name = line.split()[0]
     answers = {"name": "fake ]\\\\", "final_score": "W+2"}
-    print("=", eval(sys.argv[1]) if name == "genmove" else answers.get(name, ""), end="\\r\\n\\r\\n", flush=True)
+    answer = eval(sys.argv[1]) if name == "genmove" else answers.get(name, "")
+    print("=", answer, end="\\r\\n\\r\\n", flush=True)
     if name == "quit":
         break
 """

@@ -9,7 +9,7 @@ from gonet.go.scoring import owners
 from gonet.model import Assessment
 from gonet.play import RESIGN, Evaluator, History, Player
 from gonet.play.clock import Clock
-from gonet.play.playouts import count, has_ended, sample_moves
+from gonet.play.playouts import count, sample_moves
 from gonet.play.search import Tree, search
 from tests.backends import on_every_tier
 from tests.samples import go_net
@@ -101,20 +101,20 @@ def test_two_models_search_on_every_tier(backend):
 
 @pytest.mark.parametrize("visits", [1, 12])
 def test_no_move_repeats_a_position_or_fills_an_eye(untrained, visits):
-    bans = 0
-    for _ in range(25 if visits == 1 else 8):
-        history, player = History(5), Player(untrained, visits, resigns=False)
+    bans, player = 0, Player(untrained, visits, resigns=False)
+    for _ in range(10):
+        history = History(5)
         seen = {history.board.stones.tobytes()}
-        while not has_ended(history):
+        for turn in range(50):
             board = history.board
             bans += any(history.repeats(move) for move in board.legal_moves().tolist())
-            sampled = sample_moves(untrained, [history], 5.0)[0]
-            move = player.choose(history, seconds=1) if len(history.turns) > 15 else sampled
+            move = player.choose(history, seconds=1) if turn % 3 else sample_moves(untrained, [history], 5)[0]
             assert move is None or board.planes()[PLANE_NAMES.index("sensible")].flat[move]
-            history.play(move)
+            for each in (move, None, None):  # the passes lift every simple ko
+                history.play(each)
             assert move is None or board.stones.tobytes() not in seen
             seen.add(board.stones.tobytes())
-    assert bans or visits > 1
+    assert bans
 
 
 def test_superko_bans_the_only_move(untrained):
@@ -126,7 +126,7 @@ def test_superko_bans_the_only_move(untrained):
 
 
 def finished_game(wall=9):
-    """Black owns the columns up to `wall`, and each side has a dead stone in the other's small, solid area."""
+    """Black owns the columns up to `wall`, and each side has a dead stone in one of the other's eyes."""
     stones = np.ones((19, 19), np.uint8)
     stones[:, wall + 1 :] = 2
     stones[1::3, 1:3] = stones[1::3, 16:18] = 0
