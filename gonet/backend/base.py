@@ -67,7 +67,7 @@ class Backend(ABC):
     # Running
 
     @abstractmethod
-    def share_out(self, rows: int, flops: int, floats: int) -> list[list[slice]]:
+    def share_out(self, rows: int, flops: int, floats: int, is_learning: bool) -> list[list[slice]]:
         """For each worker, the slices of a batch that it takes through the network, one after another.
 
         `flops` is a row's forward pass and `floats` its widest activation.

@@ -17,7 +17,7 @@ from gonet.machine import free_memory, usable_cores
 
 CACHE_LINE = 64
 WORTH_A_THREAD = 4e6  # FLOPs: any less is over before another thread has woken
-FEWEST_ROWS = 4  # a worker reads every weight; for fewer rows, it is better to share out each product
+FEWEST_ROWS = 4  # a learning worker writes a whole gradient; for fewer rows, share out each product
 # A slice has this many rows, or more if they are small. Longer ones are no faster, and take more memory.
 SLICE_ROWS, SLICE_ELEMENTS = 16, 1 << 20
 
@@ -57,8 +57,9 @@ class CpuBackend(Backend):
     def free_memory(self) -> int | None:
         return free_memory()
 
-    def share_out(self, rows: int, flops: int, floats: int) -> list[list[slice]]:
-        workers = max(1, min(self.threads, rows // FEWEST_ROWS, int(rows * flops / WORTH_A_THREAD)))
+    def share_out(self, rows: int, flops: int, floats: int, is_learning: bool) -> list[list[slice]]:
+        most = rows // FEWEST_ROWS if is_learning else rows
+        workers = max(1, min(self.threads, most, int(rows * flops / WORTH_A_THREAD)))
         longest = max(SLICE_ROWS, SLICE_ELEMENTS // floats)
         return [split_at_most(share, longest) for share in split_evenly(0, rows, workers)]
 

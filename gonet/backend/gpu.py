@@ -59,7 +59,7 @@ class GpuBackend(Backend):
     def free_memory(self) -> int:
         return cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
 
-    def share_out(self, rows: int, flops: int, floats: int) -> list[list[slice]]:
+    def share_out(self, rows: int, flops: int, floats: int, is_learning: bool) -> list[list[slice]]:
         return [split_at_most(slice(0, rows), max(1, self.slice_elements // floats))]
 
     def adder(self, ranks: Ranks) -> Callable[[Array], None]:

@@ -28,16 +28,16 @@ class Plan:
         self.network = network
         self._workers: list[_Worker] = []
 
-    def shares(self, rows: int) -> list[list[slice]]:
+    def shares(self, rows: int, is_learning: bool = True) -> list[list[slice]]:
         net = self.network
-        return net.backend.share_out(rows, net.flops, net.widest)
+        return net.backend.share_out(rows, net.flops, net.widest, is_learning)
 
     def forward(self, rows: int, load: Load, score: Score) -> None:
         def work(worker: _Worker, share: list[slice]) -> None:
             for part in share:
                 score(part, worker.forward(part, load, keep=False))
 
-        self._run(rows, work)
+        self._run(self.shares(rows, is_learning=False), work)
 
     def backpropagate(
         self,
@@ -58,13 +58,13 @@ class Plan:
                 if receive_dx:
                     receive_dx(part, dx)
 
-        total, *others = (worker.gradient() for worker in self._run(rows, work))
+        total, *others = (worker.gradient() for worker in self._run(self.shares(rows), work))
         if others:
             self.network.backend.add(total, others)
         return total
 
-    def _run(self, rows: int, work: Callable[[_Worker, list[slice]], None]) -> list[_Worker]:
-        backend, shares = self.network.backend, self.shares(rows)
+    def _run(self, shares: list[list[slice]], work: Callable[[_Worker, list[slice]], None]) -> list[_Worker]:
+        backend = self.network.backend
         self._workers += [_Worker(self.network) for _ in shares[len(self._workers) :]]
         for worker in self._workers:
             worker.work.threads = backend.threads // len(shares)

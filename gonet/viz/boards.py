@@ -21,7 +21,7 @@ def position(
     board: Board, policy: ArrayLike | None = None, value: float | None = None, top: int = 5
 ) -> Figure:
     """The policy as a heat map, with the `top` moves labelled: `position(board, *model.assess(board))`."""
-    figure = new_figure(6, 6.3)
+    figure = new_figure(6, 6.5)
     axes = figure.subplots()
     draw_board(axes, board.stones, board.last_move)
     title = board.turn_in_words + ("" if value is None else f", with a win rate of {(1 + value) / 2:.0%}")
