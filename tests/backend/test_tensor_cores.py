@@ -123,7 +123,7 @@ def stepper_for(net, rows=2):
     return Stepper(net, examples, batch_for(net)[2], nn.AdamW(), batch=rows, seed=0)
 
 
-@pytest.mark.parametrize(("task", "most_kernels"), [("policy", 52), ("value", 62), ("both", 110)])
+@pytest.mark.parametrize(("task", "most_kernels"), [("policy", 49), ("value", 55), ("both", 105)])
 def test_a_warm_step_is_one_graph_launch(stand_in, monkeypatch, task, most_kernels):
     monkeypatch.setattr("gonet.backend.gpu.UPLOADS_IN_FLIGHT", 2)
     stepper = stepper_for(go_net(task, "cupy", layers=2, precision="bf16"))
