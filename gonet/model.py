@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from gonet.backend import Array, Backend
 from gonet.errors import GonetError
-from gonet.go.encoding import LEGAL_PLANES, PLANE_NAMES, STATE_IS_LEGAL, STATE_PLANES, game_planes
+from gonet.go.encoding import AREA_KOMI, LEGAL_PLANES, PLANE_NAMES, STATE_IS_LEGAL, STATE_PLANES, game_planes
 from gonet.go.symmetry import destinations as destinations_of
 from gonet.go.symmetry import symmetries as point_maps
 from gonet.heads import Heads, move_log_probabilities
@@ -39,7 +39,7 @@ class Model(Network):
         self,
         positions: Any,
         *,
-        komi: ArrayLike = 7.5,
+        komi: ArrayLike = AREA_KOMI,
         black_to_move: ArrayLike | None = None,
         symmetries: int = 1,
     ) -> Assessment:

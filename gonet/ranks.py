@@ -63,7 +63,12 @@ class Ranks:
 
 class _MpiRanks(Ranks):
     def __init__(self, launched: int) -> None:
-        self._mpi = mpi = require("mpi4py.MPI", f"A job of {launched} ranks")
+        try:
+            self._mpi = mpi = require("mpi4py.MPI", f"A job of {launched} ranks")
+        except (ImportError, RuntimeError) as error:
+            raise GonetError(
+                "mpi4py finds no MPI library: load the cluster's, or python -m pip install mpich"
+            ) from error
         self._world = mpi.COMM_WORLD
         self.rank, self.size = self._world.Get_rank(), self._world.Get_size()
         if self.size != launched:

@@ -17,16 +17,7 @@ SANITIZED = "test_every_tile_is_exact_on_whole_numbers or test_ten_steps"
 
 def steps(out: Path, games: list[str]) -> dict[str, list[str]]:
     gonet, gpu = [sys.executable, "-m", "gonet"], ["--backend", "cupy", "--precision", "bf16"]
-    tests = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-m",
-        "gpu",
-        str(ROOT / "tests/backend"),
-        str(ROOT / "tests/nn"),
-    ]
+    tests = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", str(ROOT / "tests")]
     benchmark = [sys.executable, str(ROOT / "scripts/benchmark.py"), *gpu]
     sanitizer = ["compute-sanitizer", "--error-exitcode", "1", "--target-processes", "all"]
     return {

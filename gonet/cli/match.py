@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gonet.cli.backend import add_backend_arguments
+from gonet.cli.outputs import output_folder
 from gonet.errors import GonetError
-from gonet.files import numbered_folder
 
 if TYPE_CHECKING:
     from gonet.play import MatchResult, Player, Program
@@ -19,7 +19,11 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("a", metavar="A", help='a model, `bundled`, or a command line such as "gnugo --mode gtp"')
+    add(
+        "a",
+        metavar="A",
+        help='a model, `bundled`, or a command line such as "gnugo --mode gtp --chinese-rules"',
+    )
     add("b", metavar="B", nargs="?", default="bundled", help="likewise (default: bundled)")
     add("--games", type=int, default=10, help="default: 10")
     add("--out", metavar="DIR", help="a new or empty folder for the games (default: a new one under runs/)")
@@ -36,7 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add(f"--visits-{side}", type=int, metavar="N", help=f"for {side.upper()} alone")
         add(f"--value-{side}", metavar="MODEL", help=f"a value net, to go with {side.upper()}")
     add("--no-resign", action="store_true", help="models play lost games to the end")
-    add("--referee", metavar="COMMAND", help="a GTP program to keep the score (default: gonet's own count)")
+    add(
+        "--referee",
+        metavar="COMMAND",
+        help="a GTP program to keep the score (default: one that plays, or else the models)",
+    )
     add("--timeout", type=float, default=120, metavar="S", help="for each answer of a program (default: 120)")
     add("--seed", type=int, help="for the models (default: a new one each time)")
     add("--json", action="store_true", help="print one JSON object")
@@ -51,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
         referee = (
             programs.enter_context(closing(Program(args.referee, args.timeout))) if args.referee else None
         )
-        out, result = Path(args.out or numbered_folder("match")), MatchResult()
+        out, result = programs.enter_context(output_folder(args.out, "match")), MatchResult()
         try:
             play_match(
                 first,

@@ -2,10 +2,9 @@
 
 import argparse
 import time
-from pathlib import Path
 
 from gonet.cli.models import add_model_arguments, evaluator_from
-from gonet.files import numbered_folder
+from gonet.cli.outputs import output_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
 
     evaluator, started = evaluator_from(args), time.monotonic()
     options = {name: getattr(args, name) for name in ("value_data", "komi", "temperature", "batch")}
-    out = Path(args.out or numbered_folder("selfplay"))
-    moves = self_play(evaluator, args.games, out, progress=True, **options)
+    with output_folder(args.out, "selfplay") as out:
+        moves = self_play(evaluator, args.games, out, progress=True, **options)
     print(f"Played {args.games:,} games of {moves:,} moves in {time.monotonic() - started:.0f} s")
     print(f"Games: {out / GAMES_FILE}" + f"\nValue data: {out / VALUE_FOLDER}" * args.value_data)

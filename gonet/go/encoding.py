@@ -82,6 +82,7 @@ WITHOUT_HISTORY = np.arange(len(STATE_PLANES))
 WITHOUT_HISTORY[:FIRST_MOVE] |= (BINS - 1) * BINS
 
 USUAL_KOMI = 6.5  # stands in where a record gives none
+AREA_KOMI = 7.5  # for gonet's own games, which are scored by area
 KOMI_UNIT, MOST_KOMI_UNITS = 15, 2
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from gonet.errors import GonetError
 from gonet.go.board import COLOUR_LETTERS, COLOURS, Board
-from gonet.go.encoding import USUAL_KOMI
+from gonet.go.encoding import AREA_KOMI, USUAL_KOMI
 from gonet.go.game import Game
 from gonet.go.rules import PASS
 
@@ -19,7 +19,7 @@ class History:
     """It accepts whatever `Board` does, since rule sets differ. `repeats` tells of positional superko."""
 
     def __init__(
-        self, size: int = 19, komi: float = 7.5, setup: ArrayLike | None = None, to_move: str = "B"
+        self, size: int = 19, komi: float = AREA_KOMI, setup: ArrayLike | None = None, to_move: str = "B"
     ) -> None:
         if not math.isfinite(komi):
             raise GonetError(f"the komi is {komi}: give a number of points")

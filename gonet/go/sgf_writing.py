@@ -35,9 +35,8 @@ def to_sgf(history: History, info: Mapping[str, Any], remarks: Sequence[Remark] 
         return node
 
     node = game.get_root()
-    node.set("KM", history.komi)
-    for name, value in {"AP": ("gonet", __version__), **info}.items():
-        if value:  # a file's name may hold bytes that are no text
+    for name, value in {"AP": ("gonet", __version__), "KM": history.komi, **info}.items():
+        if value not in (None, ""):  # a file's name may hold bytes that are no text
             node.set(name, value.encode(errors="replace").decode() if isinstance(value, str) else value)
     node.set_setup_stones(
         *([point(p) for p in np.flatnonzero(stones == colour)] for colour in (BLACK, WHITE))

@@ -93,7 +93,11 @@ class Analysis:
             ]
             remarks.append(Remark(comment + f"\nThis move lost {move.loss:.1%}" * bool(better), variations))
         info = {"PB": game.black_name, "PW": game.white_name, "BR": game.black_rank, "WR": game.white_rank}
-        return to_sgf(History.of(game), info | {"RE": game.result, "HA": game.handicap}, remarks)
+        return to_sgf(
+            History.of(game),
+            info | {"RE": game.result, "HA": game.handicap or None, "KM": game.komi},
+            remarks,
+        )
 
     def picture(self) -> Figure:
         rates = [self.opening_win_rate, *(move.black_win_rate for move in self.moves)]

@@ -1,4 +1,4 @@
-"""A policy and a value, from one network or from two, and which moves gonet is willing to play."""
+"""A policy and a value, from one network or from two."""
 
 import os
 
@@ -8,20 +8,10 @@ from numpy.typing import ArrayLike
 from gonet.backend import Backend, get_backend
 from gonet.errors import GonetError
 from gonet.go.board import Board
-from gonet.go.encoding import PLANE_NAMES, STATE_PLANES
+from gonet.go.encoding import PLANE_NAMES
 from gonet.go.rules import MAX_SIZE, MIN_SIZE
 from gonet.model import BUNDLED, Assessment, Model, load_model
-
-
-def _playable_states() -> np.ndarray:
-    """Legal, but no own eye, and no self-atari of six stones or more: no killing sacrifice is so large."""
-    plane = PLANE_NAMES.index
-    is_large_self_atari = STATE_PLANES[:, plane("self-atari size 6") : plane("liberties after 1")].any(axis=1)
-    throws_away = is_large_self_atari & (STATE_PLANES[:, plane("capture size 0")] == 1)
-    return (STATE_PLANES[:, plane("sensible")] == 1) & ~throws_away
-
-
-STATE_IS_PLAYABLE = _playable_states()
+from gonet.play.manners import STATE_IS_PLAYABLE
 
 
 class Evaluator:

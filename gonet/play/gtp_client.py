@@ -49,6 +49,9 @@ class Program:
         turns.append((colour, move))
         return move
 
+    def can_count(self) -> bool:
+        return self.ask("known_command final_score").lower() == "true"
+
     def final_score(self, history: History) -> str:
         self._catch_up(history)
         return self.ask("final_score")

@@ -9,6 +9,7 @@ from pathlib import Path
 from gonet.errors import GonetError
 from gonet.files import empty_folder, write_atomically
 from gonet.go.board import other
+from gonet.go.encoding import AREA_KOMI
 from gonet.go.history import History
 from gonet.go.scoring import result_text
 from gonet.go.sgf_writing import to_sgf
@@ -66,14 +67,14 @@ def play_match(
     *,
     out: str | os.PathLike[str] | None = None,
     size: int | None = None,
-    komi: float = 7.5,
+    komi: float = AREA_KOMI,
     referee: Program | None = None,
     result: MatchResult | None = None,
 ) -> MatchResult:
     """`first` is Black in the odd games. Each is saved in the folder `out`, which must be new or empty.
 
-    The score is the `referee`'s, or else the first model's count, or else the first program's. `result` is
-    filled as the games end, so that it outlasts an interruption. Raises GonetError.
+    The score is the `referee`'s, or else that of a program that plays and can count, or else the models'.
+    `result` is filled as the games end, so that it outlasts an interruption. Raises GonetError.
     """
     if games < 1:
         raise GonetError(f"a match cannot have {games} games: give 1 or more")
@@ -82,12 +83,16 @@ def play_match(
     for model in models:
         model.evaluator.check_size(size)
     start, result, failures_in_a_row = History(size, komi), result or MatchResult(), 0
+    programs = [side for side in (first, second) if isinstance(side, Program)]
+    referee = referee or next((side for side in programs if side.can_count()), None)
+    if not (referee or models):
+        raise GonetError("neither program can count a finished game: add --referee COMMAND")
     folder = None if out is None else empty_folder(Path(out))
     for number in range(1, games + 1):
         colour, history, comment = "B" if number % 2 else "W", start.copy(), ""
         sides = {colour: first, other(colour): second}
         try:
-            outcome = _play(history, sides) or _score(history, referee or [*models, first][0])
+            outcome = _play(history, sides) or _score(history, referee, sides)
             failures_in_a_row = 0
             result.draws += outcome == "0"
             result.wins += outcome[0] == colour
@@ -100,7 +105,7 @@ def play_match(
             info = {
                 "PB": sides["B"].name,
                 "PW": sides["W"].name,
-                "RU": "Chinese",
+                "RU": "" if referee else "Chinese",
                 "RE": outcome,
                 "GC": comment,
             }
@@ -125,12 +130,13 @@ def _play(history: History, sides: dict[str, Player | Program]) -> str | None:
     return None
 
 
-def _score(history: History, scorer: Player | Program) -> str:
-    if isinstance(scorer, Player):
-        return result_text(count(scorer.evaluator, history).black_lead)
-    answer = scorer.final_score(history)
+def _score(history: History, referee: Program | None, sides: dict[str, Player | Program]) -> str:
+    if referee is None:
+        models = [side.evaluator for side in (sides["B"], sides["W"]) if isinstance(side, Player)]
+        return result_text(count(models[0], history, white=models[-1]).black_lead)
+    answer = referee.final_score(history)
     winner, _, margin = answer.upper().partition(" ")[0].partition("+")
     try:
         return result_text({"B": 1, "W": -1, "0": 0}[winner] * float(margin or winner))
     except (KeyError, ValueError):
-        raise ProgramFailure(f"{scorer.name} gave {answer[:80]!r} as the score") from None
+        raise ProgramFailure(f"{referee.name} gave {answer[:80]!r} as the score") from None

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Final, Literal, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ from gonet.errors import GonetError
 from gonet.go.history import History
 from gonet.go.scoring import owners
 from gonet.play.evaluator import Evaluator
-from gonet.play.playouts import Count, count
+from gonet.play.playouts import Count, OutOfTime, count
 from gonet.play.search import Candidate, Tree, search
 
 RESIGN: Final = "resign"
@@ -19,8 +20,8 @@ Choice: TypeAlias = int | Literal["resign"] | None
 
 VISITS = 200
 # A count takes about a thousand positions through the network, so it is made only on one of these signs.
-HOPELESS, AIMLESS = 0.2, 0.25  # a win rate; the prior of the best move, when that is inside a territory
-LEAST_FILLED, TURNS_BETWEEN_COUNTS, SECONDS_FOR_A_COUNT = 0.3, 12, 2.0
+HOPELESS, AIMLESS = 0.25, 0.25  # a win rate; the prior of the best move, when that is inside a territory
+LEAST_FILLED, TURNS_BETWEEN_COUNTS = 0.3, 12
 AGREEMENT = 0.75  # the share of playouts that must end with the count's winner
 RESIGNING_MARGIN = 0.05  # of the board, with every playout lost
 
@@ -50,14 +51,19 @@ class Player:
             return time.monotonic() >= deadline
 
         self.tree.follow(history)
+        search(self.evaluator, [self.tree], 1)
+        if self._may_be_decided(history, self.tree.candidates(1)[0]):
+            if history.passes and _wins_as_it_stands(history):
+                return None
+            self._counted_at = len(history.turns)
+            with suppress(OutOfTime):
+                found = count(self.evaluator, history, deadline=deadline)
+                if self.resigns and _is_lost(history, found):
+                    return RESIGN
+                if _is_over(history, found):
+                    return None
         search(self.evaluator, [self.tree], self.visits, should_stop)
-        (best,) = self.tree.candidates(1)
-        if deadline - time.monotonic() < SECONDS_FOR_A_COUNT or not self._may_be_decided(history, best):
-            return best.move
-        self._counted_at, found = len(history.turns), count(self.evaluator, history)
-        if self.resigns and _is_lost(history, found):
-            return RESIGN
-        return None if _is_over(history, found) else best.move
+        return self.tree.candidates(1)[0].move
 
     def _may_be_decided(self, history: History, best: Candidate) -> bool:
         stones = history.board.stones
@@ -78,8 +84,18 @@ def checked_visits(visits: int) -> int:
     return visits
 
 
+def _wins_as_it_stands(history: History) -> bool:
+    """With every stone taken as alive and next to nothing left open, which needs no playouts."""
+    owned = owners(history.board.stones)
+    return _sign(history) * (owned.sum() - history.komi) > 0 and (owned == 0).sum() <= 2 * history.board.size
+
+
+def _sign(history: History) -> int:
+    return 1 if history.board.to_move == "B" else -1
+
+
 def _is_lost(history: History, found: Count) -> bool:
-    leads = found.played_out * (1 if history.board.to_move == "B" else -1)
+    leads = found.played_out * _sign(history)
     return leads.max() < 0 and leads.mean() < -RESIGNING_MARGIN * history.board.size**2
 
 

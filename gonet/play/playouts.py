@@ -1,5 +1,7 @@
 """Games played on by the bare policy, many in one batch, and what they say of a position's score."""
 
+import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +13,7 @@ from gonet.go.planes import look
 from gonet.go.rules import BLACK, EMPTY, POSITION, WHITE
 from gonet.go.scoring import beside, flood, owners
 from gonet.play.evaluator import Evaluator
+from gonet.play.manners import is_barred
 
 TEMPERATURE = 0.67  # the paper's. Below 1, it favours the likelier moves
 PLAYOUTS, PLAYOUT_TEMPERATURE = 8, 0.4
@@ -27,12 +30,13 @@ def sample_moves(
         row[:] = game.board.position.view(np.uint8)
     colours = np.array([COLOURS[game.board.to_move] for game in games])
     komi = [game.komi for game in games]
-    policy = evaluator.assess(look(positions, colours), colours == BLACK, komi, valued=False).policy
+    codes = look(positions, colours)
+    policy = evaluator.assess(codes, colours == BLACK, komi, valued=False).policy
     with np.errstate(divide="ignore"):  # the highest of these is a draw from policy ** (1 / temperature)
         scores = np.log(policy) + temperature * evaluator.rng.gumbel(size=policy.shape)
     moves: list[int | None] = []
-    for game, score in zip(games, scores, strict=True):
-        while score[move := int(score.argmax())] > -np.inf and game.repeats(move):
+    for game, score, code in zip(games, scores, codes, strict=True):
+        while score[move := int(score.argmax())] > -np.inf and is_barred(game, move, code[move]):
             score[move] = -np.inf
         moves.append(move if score[move] > -np.inf else None)
     return moves
@@ -53,14 +57,26 @@ class Count:
     played_out: np.ndarray  # Black's lead at the end of each playout
 
 
-def count(evaluator: Evaluator, history: History) -> Count:
-    """Stones are dead where the other side owns their point at the end of most playouts."""
+class OutOfTime(Exception):
+    pass
+
+
+def count(
+    evaluator: Evaluator, history: History, white: Evaluator | None = None, deadline: float = math.inf
+) -> Count:
+    """Stones are dead where the other side owns their point at the end of most playouts.
+
+    With `white`, each side defends its own groups. Raises OutOfTime once `time.monotonic()` > `deadline`.
+    """
     games, stones = [history.copy() for _ in range(PLAYOUTS)], history.board.stones
     for game in games:
         game.turns.clear()  # earlier passes do not end a playout
     with evaluator.model.backend.many_passes():
         while live := [game for game in games if not has_ended(game)]:
-            for game, move in zip(live, sample_moves(evaluator, live, PLAYOUT_TEMPERATURE), strict=True):
+            if time.monotonic() > deadline:
+                raise OutOfTime
+            mover = white if white and live[0].board.to_move == "W" else evaluator  # they keep in step
+            for game, move in zip(live, sample_moves(mover, live, PLAYOUT_TEMPERATURE), strict=True):
                 game.play(move)
     ends = owners(np.stack([game.board.stones for game in games]))
     shared = beside(((ends == 0).mean(axis=0) > 0.5) & (stones == EMPTY))

@@ -11,6 +11,7 @@ from gonet.go.history import History
 from gonet.go.planes import look
 from gonet.go.rules import BLACK, PASS, POSITION
 from gonet.play.evaluator import Evaluator
+from gonet.play.manners import is_barred
 from gonet.play.tree_kernels import NO_CHILD, NODE, WIDTH, back_up, gather_leaves
 
 MOST_NODES = 200_000  # of 592 bytes each. A search stops when its tree is full
@@ -45,7 +46,7 @@ class Tree:
         self.history = history.copy()
         if root != 0:
             self._keep_below(root)
-        self.ban_repetitions()
+        self._bar_moves()
 
     def candidates(self, most: int = WIDTH) -> list[Candidate]:
         """The best first: by visits, and then by prior."""
@@ -64,13 +65,13 @@ class Tree:
             for slot in slots[:most]
         ]
 
-    def ban_repetitions(self) -> None:
-        """Positional superko, at the root. Deeper down, only simple ko applies."""
+    def _bar_moves(self) -> None:
+        """At the root only. Deeper down, simple ko is all that applies."""
         if not self.used:
             return
-        root = self.nodes[0]
+        root, codes = self.nodes[0], self.history.board.codes()
         for slot, (move, prior) in enumerate(zip(root["move"].tolist(), root["prior"].tolist(), strict=True)):
-            if prior > 0 and move != PASS and self.history.repeats(move):
+            if prior > 0 and move != PASS and is_barred(self.history, move, codes[move]):
                 root["prior"][slot] = 0
         if not root["prior"].any():
             root["move"][0], root["prior"][0] = PASS, 1
@@ -93,7 +94,7 @@ class Tree:
         self.nodes["prior"][first : self.used, : moves.shape[1]] = priors
         back_up(self.nodes, first, values)
         if not first:
-            self.ban_repetitions()
+            self._bar_moves()
 
     def _node_of(self, history: History) -> int | None:
         old, index = self.history, 0

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from gonet.data.writer import Position, lone_positions
 from gonet.errors import GonetError
 from gonet.files import empty_folder
+from gonet.go.encoding import AREA_KOMI
 from gonet.go.history import History
 from gonet.go.scoring import owners, result_text
 from gonet.go.sgf_writing import to_sgf
@@ -37,7 +38,7 @@ def self_play(
     out: str | os.PathLike[str],
     *,
     value_data: bool = False,
-    komi: float = 7.5,
+    komi: float = AREA_KOMI,
     temperature: float = TEMPERATURE,
     batch: int | None = None,
     progress: bool = False,
@@ -54,7 +55,7 @@ def self_play(
     folder = empty_folder(Path(out))
     with deferred_signals() as stop_signals, ExitStack() as stack:
         stack.enter_context(evaluator.model.backend.many_passes())
-        file = stack.enter_context((folder / GAMES_FILE).open("wb"))
+        file = stack.enter_context((folder / GAMES_FILE).open("xb"))
         keep = (
             stack.enter_context(lone_positions(folder / VALUE_FOLDER, evaluator.size)) if value_data else None
         )

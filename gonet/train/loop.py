@@ -134,6 +134,8 @@ class _Loop:
             self._read(bar, spent)
             progress.finished = spent >= 1
             self._save()
+            if self.folder:
+                t.ranks.from_leader(partial(self.folder.draw_curves, progress.history))
             if stop_signal and not signals:
                 signals.append(int(stop_signal))
             if self.folder and not progress.finished:

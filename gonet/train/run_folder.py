@@ -161,8 +161,15 @@ def read_metrics(run: Path) -> list[dict[str, Any]]:
     """`run` is the folder, or the log in it. Raises GonetError."""
     if not (file := run / METRICS_FILE if run.is_dir() else run).is_file():
         raise GonetError(f"there is no {METRICS_FILE} at {run}: give a run's folder")
-    with suppress(ValueError, TypeError):
+    with suppress(ValueError, TypeError, LookupError, AttributeError):
         history = [json.loads(line) for line in file.read_bytes().splitlines() if line.strip()]
-        if all({"positions", "loss", "accuracy"} <= set(entry) for entry in history):
-            return history
+        for entry in history:  # as `curves` will take them
+            figures = (
+                entry["positions"],
+                entry["loss"],
+                entry["accuracy"],
+                *entry.get("validation", {}).values(),
+            )
+            np.array(figures, float)
+        return history
     raise GonetError(f"{file} is damaged or not gonet's: give a run's folder")

@@ -74,7 +74,6 @@ def run_training(
             "%s %s", f"Resuming at step {stored.progress.step:,} in" if stored else "Writing to", folder.path
         )
         history = training.run(progress, folder, stored.checkpoint(training.net) if stored else None)
-        ranks.from_leader(lambda: folder.draw_curves(history))
     return Run(folder.path, folder.model_path, history)
 
 

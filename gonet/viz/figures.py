@@ -26,8 +26,10 @@ def save(figure: Figure, path: str | os.PathLike[str]) -> None:
 
 
 def checked_format(path: str | os.PathLike[str]) -> str:
+    """Raises GonetError if `save` would."""
     kind = Path(path).suffix.lower().removeprefix(".")
-    if kind not in new_figure(1, 1).canvas.get_supported_filetypes():
+    _figure_class()
+    if kind not in ("png", "jpg", "jpeg", "svg", "pdf"):
         raise GonetError(f"cannot write a picture to {path}: end the name with .png, .svg or .pdf")
     return kind
 

@@ -27,10 +27,10 @@ def play(args: Namespace, backend: Backend) -> Iterator[str]:
     Player(evaluator, 32).choose(History())  # compiles
     for visits, stride in ((1, 1), (200, 10), (1600, 60)):
         positions = [History.of(game, turns) for turns in range(0, 200, stride)]
-        player, in_network[0], started = Player(evaluator, visits), 0.0, time.perf_counter()
+        player, in_network[0], started = Player(evaluator, visits, resigns=False), 0.0, time.perf_counter()
         with patch.object(evaluator.model, "outputs", timed):
             for history in positions:
-                player.choose(history, seconds=1.9 if visits == 1 else float("inf"))  # no time for a count
+                player.choose(history)
         took = time.perf_counter() - started
         yield (
             f"--visits {visits}: {len(positions) / took:,.2f} moves and {len(positions) * visits / took:,.0f}"

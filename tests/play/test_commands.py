@@ -23,7 +23,7 @@ import sys, time
 print("a banner")
 for line in sys.stdin:
     name = line.split()[0]
-    answers = {"name": "fake ]\\\\", "final_score": "W+2"}
+    answers = {"name": "fake ]\\\\", "known_command": "true", "final_score": "W+2"}
     answer = eval(sys.argv[1]) if name == "genmove" else answers.get(name, "")
     print("=", answer, end="\\r\\n\\r\\n", flush=True)
     if name == "quit":

@@ -108,7 +108,11 @@ def test_no_move_repeats_a_position_or_fills_an_eye(untrained, visits):
         for turn in range(50):
             board = history.board
             bans += any(history.repeats(move) for move in board.legal_moves().tolist())
-            move = player.choose(history, seconds=1) if turn % 3 else sample_moves(untrained, [history], 5)[0]
+            move = (
+                player.choose(history, seconds=0.005)
+                if turn % 3
+                else sample_moves(untrained, [history], 5)[0]
+            )
             assert move is None or board.planes()[PLANE_NAMES.index("sensible")].flat[move]
             for each in (move, None, None):  # the passes lift every simple ko
                 history.play(each)
@@ -122,7 +126,7 @@ def test_superko_bans_the_only_move(untrained):
     for move in (7, None, None):  # Black takes the ko, and the passes lift the simple ban
         history.play(move)
     assert 6 in history.board.legal_moves() and history.repeats(6)
-    assert Player(untrained, 9).choose(history, seconds=1) != 6 != sample_moves(untrained, [history])[0]
+    assert Player(untrained, 9).choose(history) != 6 != sample_moves(untrained, [history])[0]
 
 
 def finished_game(wall=9):
@@ -161,6 +165,20 @@ def test_seki_is_left_standing(untrained):
     found = count(untrained, history)
     assert found.seki.sum() == 23 and found.black_lead == 13 - 10 - 0.5
     assert owners(history.board.stones).flat[2] == 0
+
+
+@pytest.mark.parametrize(("inside", "is_seki"), [(". X X X .", True), ("O . X X .", False)])
+def test_three_stones_in_a_row_make_a_seki_and_two_kill(inside, is_seki):
+    history = history_of(f"O {inside} O\n{'O' * 7}\n{'X' * 7}\n" + "X.X.X.X\nXXXXXXX\n" * 2)
+    found = count(Evaluator(go_net("both", size=7, filters=8, layers=1), seed=0), history)
+    assert found.seki[0, 3] == found.seki[1, 0] == is_seki
+    assert not (is_seki and found.dead.any())
+
+
+def test_a_short_clock_still_passes_when_the_game_is_over(bundled):
+    history = History(19, 7.5, finished_game(wall=12), "W")
+    history.play(None)
+    assert Player(bundled, 10**6).choose(history, seconds=0) is None
 
 
 def test_models_that_cannot_play_are_named():
