@@ -15,19 +15,21 @@ from pathlib import Path
 import gonet
 from gonet.backend import Backend
 from gonet.data.load import STARTER_GAMES
-from gonet.machine import usable_cores
+from gonet.machine import allowed_cores, usable_cores
 
 GONET = (sys.executable, "-m", "gonet")
 MEMORY_SAMPLING = 0.05  # seconds
 
 
-def run(*command: object, **environment: str) -> tuple[float, int]:
-    """Its seconds, and on Linux its peak bytes, mapped files aside."""
+def run(*command: object, cores: int | None = None, **environment: str) -> tuple[float, int]:
+    """Its seconds, and its peak bytes, mapped files aside. That and the limit on `cores` need Linux."""
     started, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as said:
         process = subprocess.Popen(
             list(map(str, command)), env=os.environ | environment, stdout=said, stderr=said
         )
+        if cores:
+            os.sched_setaffinity(process.pid, sorted(allowed_cores())[:cores])
         while process.poll() is None:
             if (status := Path(f"/proc/{process.pid}/status")).exists():
                 peak = max(peak, 1024 * int((status.read_text().partition("RssAnon:")[2] or "0").split()[0]))
@@ -41,12 +43,12 @@ def run(*command: object, **environment: str) -> tuple[float, int]:
 def prepare(args: Namespace, backend: Backend) -> Iterator[str]:
     """`gonet prepare` on --games, start-up included."""
     gonet.load_dataset()  # compiles
-    for cores in sorted({1, usable_cores()}):
+    for cores in sorted({1, usable_cores()}) if sys.platform == "linux" else ():
         with tempfile.TemporaryDirectory() as out:
             games = args.games or [STARTER_GAMES]
-            took, peak = run(*GONET, "prepare", *games, "--out", out, GONET_THREADS=str(cores))
+            took, peak = run(*GONET, "prepare", *games, "--out", out, cores=cores)
             positions = len(gonet.load_dataset(out))
-        yield f"{positions:,} positions, {cores} cores: {positions / took:,.0f} a second, {peak / 1e6:.0f} MB"
+        yield f"{positions:,} positions, cores {cores}: {positions / took:,.0f} a second, {peak / 1e6:.0f} MB"
 
 
 def start(args: Namespace, backend: Backend) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Training and inference of the paper's nets, beside their peers."""
 
 import multiprocessing
+import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterator
@@ -71,7 +72,7 @@ def infer(args: Namespace, backend: Backend) -> Iterator[str]:
 
 def memory(args: Namespace, backend: Backend) -> Iterator[str]:
     """Peak megabytes in training: of a whole process on a CPU, or of its pool on a GPU."""
-    for case in _chosen(args, [Case(), Case(batch=256)]):
+    for case in _chosen(args, [Case(), Case(batch=256)]) if sys.platform == "linux" else ():
         peaks = []
         for name in ("gonet", "PyTorch"):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
