@@ -64,7 +64,7 @@ def test_bad_positions_are_named(positions, options):
 
 def test_the_bundled_net_is_small_and_has_learned():
     metrics = gonet.evaluate(gonet.load_model(), gonet.load_dataset(STARTER_GAMES), positions=600)
-    assert BUNDLED_FILE.stat().st_size <= 5e6 and metrics["top1"] > 0.35
+    assert BUNDLED_FILE.stat().st_size <= 5e6 and metrics["top1"] > 0.4
 
 
 EVERY_LAYER = [nn.Conv(4, 3, "valid"), nn.ReLU(), nn.Bias(), nn.MaxPool(2), nn.AveragePool(2), nn.Flatten()]

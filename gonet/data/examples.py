@@ -89,6 +89,11 @@ class GoExamples(Examples):
         komi = np.nan if data.game_komi is None else data.game_komi[self._games_of(rows)]
         return game_planes(data.black_to_move[rows], komi)[:, : self.added_planes]
 
+    def moves_before(self, rows: np.ndarray) -> np.ndarray:
+        """In each one's game, for prepared records."""
+        assert self.dataset.game_starts is not None
+        return rows - self.dataset.game_starts[self._games_of(rows)]
+
     def _replies(self, draw: Draw) -> np.ndarray:
         """Only prepared records are known to hold each game's positions in order."""
         data, following = self.dataset, np.minimum(draw.rows + 1, len(self.inputs) - 1)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -58,3 +60,14 @@ def test_a_net_that_says_nothing_scores_nothing(weight):
     net.set_parameters(np.full(net.layout.size, weight))
     with np.errstate(invalid="ignore"):
         assert gonet.evaluate(net, random_codes())["top5"] == 0
+
+
+def test_each_stage_is_scored_as_if_alone():
+    whole = replace(
+        random_codes(rows=130), game_starts=np.array([0, 70, 130]), game_keys=None, game_komi=None
+    )
+    net, late = go_net("both", layers=1), np.r_[50:70, 120:130]
+    metrics = gonet.evaluate(net, whole, by_stage=True)
+    stages = metrics.pop("stages")
+    assert list(stages) == ["1-50", "51-100"] and metrics == pytest.approx(gonet.evaluate(net, whole))
+    assert stages["51-100"] == pytest.approx(gonet.evaluate(net, replace(whole, rows=late)), rel=1e-5)
