@@ -57,7 +57,9 @@ def start(args: Namespace, backend: Backend) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         caches = {name: f"{folder}/cache" for name in ("GONET_CACHE", "NUMBA_CACHE_DIR", "TRITON_CACHE_DIR")}
         one_step = *GONET, "train", "policy", "--positions=1", "--validation=0", f"--backend={backend.name}"
-        cold, *warm = (run(*one_step, f"--out={folder}/{n}", **caches)[0] for n in range(1 + args.rounds))
+        cold, *warm = (
+            run(*one_step, f"--out={folder}/{n}", cores=None, **caches)[0] for n in range(1 + args.rounds)
+        )
     yield f"a whole run of one step, on a new install: {cold:.1f}"
     yield f"the same with warm caches: {statistics.median(warm):.1f}"
 
