@@ -41,7 +41,8 @@ def test_the_scripts_train_on_the_embedded_games(task, keys, capsys):
 
 def test_tensors_train_as_they_are(capsys):
     assert (
-        main(["train", "value", "--validation", "0", "data.npz", *TINY, "--epochs", "5", "--out", "run"]) == 0
+        main(["train", "value", "--validation", "0", "data.npz", *TINY, "--epochs", "20", "--out", "run"])
+        == 0
     )
     assert gonet.load_model("run").input_shape == (6, 5, 5)
     assert main(["eval", "run", "data.npz"]) == 0

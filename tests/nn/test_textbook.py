@@ -73,14 +73,18 @@ def test_a_missing_library_names_its_install_command(monkeypatch):
         nn.minimize(nn.mlp(2, 3), *rings())
 
 
+class WeightedSum(nn.Loss):
+    def measure(self, xp, y, targets):
+        return (y * targets).sum(axis=1), targets.copy()
+
+
 @pytest.mark.parametrize(("move", "span"), [(0, (14, 14)), (9, (14, 19)), (180, (19, 19))])
 def test_the_policy_nets_field_is_where_its_gradient_is(move, span):
     net = gonet.policy_net(32, precision="fp64")
     field = nn.receptive_field(net, move)
     assert (field.any(axis=(0, 2)).sum(), field.any(axis=(0, 1)).sum()) == span
     x = np.random.default_rng(0).normal(size=(2, 48, 19, 19))
-    off_by_one = net.predict(x) + np.eye(361)[move]
-    assert np.array_equal(field, net.input_gradient(x, off_by_one, nn.SquaredError()).any(axis=0))
+    assert np.array_equal(field, net.input_gradient(x, np.eye(361)[[move] * 2], WeightedSum()).any(axis=0))
 
 
 @dataclass(frozen=True)
