@@ -49,7 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
         help="records to prepare (default: the embedded ones), or to learn",
     )
     add("--test", nargs="+", metavar="PATH", help="records to score `learn` on")
-    add("--minutes", type=float, default=4, help="of PyTorch's runs in `learn` (default: 4)")
+    add("--minutes", type=float, default=3, help="of PyTorch's runs in `learn` (default: 3)")
     add("--plot", default="accuracy.png", help="for `learn` (default: accuracy.png)")
     add_backend_arguments(parser)
     args = parser.parse_args(arguments)
