@@ -74,12 +74,16 @@ class Batch:
             yield from map(self.stage, draws)
             return
         waiting: deque[Future[Staged]] = deque()
-        with ThreadPoolExecutor(PREFETCHED_BATCHES, thread_name_prefix="gonet-prefetch") as pool:
+        pool = ThreadPoolExecutor(PREFETCHED_BATCHES, thread_name_prefix="gonet-prefetch")
+        try:
             for draw in draws:
                 waiting.append(pool.submit(self.stage, draw))
                 if len(waiting) > PREFETCHED_BATCHES:
                     yield waiting.popleft().result()
             yield from (future.result() for future in waiting)
+        finally:
+            # The garbage collector may get here on any thread and under any lock, where a join can deadlock.
+            pool.shutdown(wait=False)
 
     def send(self, staged: Staged) -> None:
         for upload, array in zip(self._uploads, staged, strict=True):
