@@ -21,10 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from gonet.play import Player
+    from gonet.play.gtp_channel import Channel
     from gonet.play.gtp_engine import Engine
-    from gonet.play.gtp_session import Session
 
     player = Player(evaluator_from(args), args.visits, not args.no_resign)
     # Unbuffered, as Python cannot shut down while a thread waits inside a buffered standard input.
-    session = Session(io.FileIO(sys.stdin.fileno(), closefd=False), sys.stdout)
-    session.serve(Engine(player, session).commands)
+    channel = Channel(io.FileIO(sys.stdin.fileno(), closefd=False), sys.stdout)
+    channel.serve(Engine(player, channel).commands)

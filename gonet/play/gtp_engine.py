@@ -17,7 +17,7 @@ from gonet.go.history import History
 from gonet.go.rules import BLACK, EMPTY
 from gonet.go.scoring import result_text
 from gonet.play.clock import Clock
-from gonet.play.gtp_session import Failure, Session
+from gonet.play.gtp_channel import Channel, Failure
 from gonet.play.player import RESIGN, Choice, Player
 from gonet.play.playouts import Count, count, sample_moves
 from gonet.play.search import MOST_NODES, search
@@ -29,8 +29,8 @@ IDLE_SECONDS = 0.02
 
 
 class Engine:
-    def __init__(self, player: Player, session: Session) -> None:
-        self.player, self.session = player, session
+    def __init__(self, player: Player, channel: Channel) -> None:
+        self.player, self.channel = player, channel
         self.size = player.evaluator.size
         self.history = History(self.size)
         self.settings = 0, 1, 0  # no time limit
@@ -160,9 +160,9 @@ class Engine:
 
         def should_stop() -> bool:
             report()
-            return self.session.is_interrupted()
+            return self.channel.is_interrupted()
 
-        self.session.stream()
+        self.channel.stream()
         self.player.tree.follow(self._with_to_move(colour))
         search(self.player.evaluator, [self.player.tree], MOST_NODES, should_stop)
         while not should_stop():  # the tree is full
@@ -170,7 +170,7 @@ class Engine:
 
     def lz_genmove_analyze(self, *arguments: str) -> str:
         colour, report = self._analysis_options(arguments)
-        self.session.stream()
+        self.channel.stream()
         vertex = self._generate(colour, report)
         return f"play {vertex}"
 
@@ -186,7 +186,7 @@ class Engine:
             nonlocal last
             if time.monotonic() - last >= interval:
                 last = time.monotonic()
-                self.session.stream(self._info())
+                self.channel.stream(self._info())
 
         return colour, report
 

@@ -113,8 +113,8 @@ def predictors(net: nn.Network, planes: np.ndarray) -> dict[str, Contender]:
         runtime = require("onnxruntime", "The benchmark")
         options = runtime.SessionOptions()
         options.intra_op_num_threads = net.backend.threads
-        session = runtime.InferenceSession(to_onnx(net).SerializeToString(), options)
-        calls["ONNX Runtime"] = lambda: session.run(None, {INPUT: planes})[0]
+        runner = runtime.InferenceSession(to_onnx(net).SerializeToString(), options)
+        calls["ONNX Runtime"] = lambda: runner.run(None, {INPUT: planes})[0]
     for name, call in calls.items():
         if not relative_error(call(), net.predict(planes)) < (0.1 if is_bf16 else 1e-4):
             raise gonet.GonetError(

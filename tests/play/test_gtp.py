@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from gonet.play import Evaluator, Player
+from gonet.play.gtp_channel import Channel
 from gonet.play.gtp_engine import Engine
-from gonet.play.gtp_session import Session
 from tests.samples import go_net
 
 
@@ -20,10 +20,10 @@ def talk(tmp_path, monkeypatch):
     player = Player(Evaluator(go_net("both", size=9, filters=8, layers=1), seed=0), 4)
 
     def talk(text):
-        session = Session(
+        channel = Channel(
             io.BytesIO(text if isinstance(text, bytes) else text.encode()), output := io.StringIO()
         )
-        session.serve(Engine(player, session).commands)
+        channel.serve(Engine(player, channel).commands)
         *responses, rest = output.getvalue().split("\n\n")
         assert not rest
         return [response.strip() for response in responses]

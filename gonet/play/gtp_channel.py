@@ -14,7 +14,7 @@ class Failure(Exception):
     """Its message is the response."""
 
 
-class Session:
+class Channel:
     """A thread reads ahead, so that a command that streams can tell when the next one has come."""
 
     def __init__(self, lines: Iterable[bytes], output: TextIO) -> None:
