@@ -37,8 +37,9 @@ def load_dataset(*paths: StrPath, filters: Filters = NO_FILTERS, ranks: Ranks = 
     Raises GonetError, with the cause and the fix, for anything else.
     """
     if ranks.size > 1:  # the leader prepares, and the others find its work in the cache
-        fingerprint = ranks.from_leader(lambda: load_dataset(*paths, filters=filters).fingerprint)
-        if (dataset := load_dataset(*paths, filters=filters)).fingerprint != fingerprint:
+        opened = cache(lambda: load_dataset(*paths, filters=filters))
+        fingerprint = ranks.from_leader(lambda: opened().fingerprint)
+        if (dataset := opened()).fingerprint != fingerprint:
             raise GonetError(
                 f"rank {ranks.rank} finds other data than rank 0: give every machine the same files"
             )
