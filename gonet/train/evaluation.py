@@ -124,4 +124,5 @@ def _policy_scores(examples: GoExamples, rows: np.ndarray, scores: np.ndarray) -
 
 def _value_scores(outcomes: np.ndarray, values: np.ndarray) -> list[np.ndarray]:
     value, labelled = values.mean(axis=0), outcomes != 0
-    return [labelled, labelled * (value - outcomes) ** 2, value * outcomes > 0, outcomes, outcomes**2]
+    errors = np.where(labelled, value - outcomes, 0)
+    return [labelled, errors**2, value * outcomes > 0, outcomes, outcomes**2]
