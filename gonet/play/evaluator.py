@@ -38,10 +38,18 @@ class Evaluator:
         self.rng = np.random.default_rng(seed)
 
     def assess(
-        self, codes: np.ndarray, black_to_move: ArrayLike, komi: ArrayLike, valued: bool = True
+        self,
+        codes: np.ndarray,
+        black_to_move: ArrayLike,
+        komi: ArrayLike,
+        valued: bool = True,
+        thorough: bool = False,
     ) -> Assessment:
-        """Each position under a random symmetry. The policy covers only the playable moves, if any."""
-        turns = self.rng.integers(8, size=(1, len(codes)))
+        """Each position under a random symmetry, or if `thorough` as the mean of all eight.
+
+        The policy covers only the playable moves, if any.
+        """
+        turns = np.indices((8, len(codes)))[0] if thorough else self.rng.integers(8, size=(1, len(codes)))
         policy, value = self.model.assess_turned(codes, turns, black_to_move, komi)
         if self.value and valued:
             value = self.value.assess_turned(codes, turns, black_to_move, komi).value

@@ -23,7 +23,7 @@ VISITS = 200
 HOPELESS, AIMLESS = 0.25, 0.25  # a win rate; the prior of the best move, when that is inside a territory
 LEAST_FILLED, TURNS_BETWEEN_COUNTS = 0.3, 12
 AGREEMENT = 0.75  # the share of playouts that must end with the count's winner
-RESIGNING_MARGIN = 0.05  # of the board, with every playout lost
+RESIGNING_MARGIN, RESIGNING_DEVIATIONS = 0.05, 3  # of the board; of the playouts' scores
 
 
 class Player:
@@ -95,8 +95,10 @@ def _sign(history: History) -> int:
 
 
 def _is_lost(history: History, found: Count) -> bool:
+    """While the board is open or a fight is on, the playouts scatter, and a few losses prove nothing."""
     leads = found.played_out * _sign(history)
-    return leads.max() < 0 and leads.mean() < -RESIGNING_MARGIN * history.board.size**2
+    margin = max(RESIGNING_MARGIN * history.board.size**2, RESIGNING_DEVIATIONS * leads.std(ddof=1))
+    return leads.mean() < -margin
 
 
 def _is_over(history: History, found: Count) -> bool:

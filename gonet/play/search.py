@@ -136,20 +136,26 @@ class Tree:
 def search(
     evaluator: Evaluator, trees: Sequence[Tree], visits: int, should_stop: Callable[[], bool] = lambda: False
 ) -> None:
-    """Grows each tree to `visits` nodes, kept ones included. One visit is the bare policy."""
+    """Grows each tree to `visits` nodes, kept ones included. One visit is the bare policy.
+
+    A new root gets all eight symmetries, since its priors steer every visit, or choose the move alone.
+    """
     largest = LARGEST_BATCH[evaluator.model.backend.is_gpu]
     positions, colours = np.empty(len(trees) * largest, POSITION), np.empty(len(trees) * largest, np.int64)
     komi = np.empty(len(colours))
     with evaluator.model.backend.many_passes(), _cleared_on_error(trees):
         while growing := [tree for tree in trees if tree.used < min(visits, len(tree.nodes))]:
-            shares, filled = [], 0
+            rootless = [tree for tree in growing if not tree.used]
+            growing, shares, filled = rootless or growing, [], 0
             for tree in growing:
                 batch = min(max(SMALLEST_BATCH, int(tree.used * BATCH_SHARE)), largest)
                 room = slice(filled, filled + min(batch, min(visits, len(tree.nodes)) - tree.used))
                 shares.append(slice(filled, filled + tree.gather(positions[room], colours[room])))
                 komi[shares[-1]], filled = tree.history.komi, shares[-1].stop
             codes = look(positions[:filled], colours[:filled])
-            policy, values = evaluator.assess(codes, colours[:filled] == BLACK, komi[:filled])
+            policy, values = evaluator.assess(
+                codes, colours[:filled] == BLACK, komi[:filled], thorough=bool(rootless)
+            )
             moves = np.argsort(-policy, axis=1)[:, :WIDTH]
             priors = np.take_along_axis(policy, moves, axis=1)
             must_pass = priors[:, 0] == 0

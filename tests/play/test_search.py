@@ -9,7 +9,7 @@ from gonet.go.scoring import owners
 from gonet.model import Assessment
 from gonet.play import RESIGN, Evaluator, History, Player
 from gonet.play.clock import Clock
-from gonet.play.playouts import count, sample_moves
+from gonet.play.playouts import Count, count, sample_moves
 from gonet.play.search import Tree, search
 from tests.backends import on_every_tier
 from tests.samples import go_net
@@ -23,7 +23,7 @@ def history_of(diagram, to_move="B", komi=0.5):
 class StoneCounter(Evaluator):
     """No taste in moves, and a value that counts stones."""
 
-    def assess(self, codes, black_to_move, komi, valued=True):
+    def assess(self, codes, black_to_move, komi, **options):
         planes = STATE_PLANES[codes].astype(float)
         policy = planes[:, :, PLANE_NAMES.index("sensible")]
         lead = (planes[:, :, 0] - planes[:, :, 1]).sum(axis=1)
@@ -40,6 +40,19 @@ def test_the_search_finds_a_capture_that_the_policy_does_not(untrained, mover):
     tree.follow(history)
     search(StoneCounter(untrained.model), [tree], 400)
     assert tree.candidates()[0].move == 14 and tree.win_rate > 0.7
+
+
+def test_a_new_root_is_the_mean_of_all_symmetries_even_beside_a_grown_tree(untrained):
+    history, grown, new = history_of(". . . . .\n. X . . .\n. . . O .\n. X . . .\n. . . . ."), Tree(), Tree()
+    for tree in (grown, new):
+        tree.follow(history)
+    search(untrained, [grown], 3)
+    search(untrained, [grown, new], 9)
+    expected = untrained.model.assess(history.board, komi=history.komi, symmetries=8).policy
+    for tree in (grown, new):
+        assert_consistent(tree)
+        assert tree.used == 9 and len(found := tree.candidates()) == 22
+        assert [each.prior for each in found] == pytest.approx([expected[each.move] for each in found])
 
 
 def assert_consistent(tree):
@@ -84,7 +97,9 @@ def test_an_interrupted_search_can_go_on(untrained, monkeypatch):
     player = Player(untrained, 50)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         usual = untrained.assess
-        patch.setattr(untrained, "assess", lambda codes, *rest: 1 / (len(codes) == 1) and usual(codes, *rest))
+        patch.setattr(
+            untrained, "assess", lambda codes, *rest, thorough: 1 / thorough and usual(codes, *rest)
+        )
         player.choose(History(5))
     player.choose(History(5))
     assert_consistent(player.tree)
@@ -158,6 +173,15 @@ def test_a_lost_game_is_resigned_unless_told_not_to(bundled):
     history.play(None)
     assert Player(bundled, 1).choose(history) == RESIGN
     assert Player(bundled, 1, resigns=False).choose(history) is None
+
+
+@pytest.mark.parametrize(("scatter", "resigns"), [(5, True), (35, False)])
+def test_lost_playouts_that_scatter_widely_are_no_reason_to_resign(bundled, monkeypatch, scatter, resigns):
+    history, nothing = History(19, 7.5, finished_game(wall=4), "W"), np.zeros((19, 19), bool)
+    history.play(None)
+    found = Count(nothing, nothing, 100, -40, -40 + scatter * np.array([-1, 1] * 4))
+    monkeypatch.setattr("gonet.play.player.count", lambda *given, deadline: found)
+    assert (Player(bundled, 1).choose(history) == RESIGN) == resigns
 
 
 def test_seki_is_left_standing(untrained):
