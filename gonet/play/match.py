@@ -8,11 +8,12 @@ from pathlib import Path
 
 from gonet.errors import GonetError
 from gonet.files import empty_folder, write_atomically
-from gonet.go.board import other
+from gonet.go.board import Board, other
 from gonet.go.encoding import AREA_KOMI
 from gonet.go.history import History
 from gonet.go.scoring import result_text
 from gonet.go.sgf_writing import to_sgf
+from gonet.go.symmetry import symmetries
 from gonet.play.gtp_client import Program, ProgramFailure
 from gonet.play.player import RESIGN, Player
 from gonet.play.playouts import count, has_ended, sample_moves
@@ -88,11 +89,12 @@ def play_match(
     if not (referee or models):
         raise GonetError("neither program can count a finished game: add --referee COMMAND")
     folder = None if out is None else empty_folder(Path(out))
+    first_met: dict[int, int] = {}  # for each position, the number of a game
     for number in range(1, games + 1):
         colour, history, comment = "B" if number % 2 else "W", start.copy(), ""
         sides = {colour: first, other(colour): second}
         try:
-            outcome = _play(history, sides) or _score(history, referee, sides)
+            outcome = _play(history, sides, number, first_met) or _score(history, referee, sides)
             failures_in_a_row = 0
             result.draws += outcome == "0"
             result.wins += outcome[0] == colour
@@ -117,17 +119,28 @@ def play_match(
     return result
 
 
-def _play(history: History, sides: dict[str, Player | Program]) -> str | None:
-    """The result if one side resigns."""
+def _play(
+    history: History, sides: dict[str, Player | Program], number: int, first_met: dict[int, int]
+) -> str | None:
+    """The result if one side resigns.
+
+    A model also draws its move wherever an earlier game has been, since a repeated game would count twice.
+    """
     while not has_ended(history):
         side = sides[history.board.to_move]
-        if isinstance(side, Player) and len(history.turns) < SAMPLED_TURNS:
+        is_old = first_met.setdefault(_unturned_key(history.board), number) < number
+        if isinstance(side, Player) and (is_old or len(history.turns) < SAMPLED_TURNS):
             history.play(sample_moves(side.evaluator, [history])[0])
         elif (choice := side.choose(history)) == RESIGN:
             return f"{other(history.board.to_move)}+R"
         else:
             history.play(choice)
     return None
+
+
+def _unturned_key(board: Board) -> int:
+    """The same for a position and its mirror images, which the bare policy plays alike."""
+    return min(hash(image.tobytes()) for image in board.stones.ravel()[symmetries(board.size, board.size)])
 
 
 def _score(history: History, referee: Program | None, sides: dict[str, Player | Program]) -> str:

@@ -56,6 +56,12 @@ def test_models_alternate_colours_and_the_games_are_saved(small_model, capsys):
     assert match(capsys, small_model, small_model)[0] == 1 and len(list(Path("games").iterdir())) == 4
 
 
+def test_no_game_is_played_twice_even_when_the_openings_meet(small_model, capsys, monkeypatch):
+    monkeypatch.setattr("gonet.play.match.SAMPLED_TURNS", 0)
+    match(capsys, small_model, small_model, "--games", "6")
+    assert len({game.turns.tobytes() for game in gonet.read_games("games")}) == 6
+
+
 def test_two_programs_need_no_model_and_a_name_stays_text(small_model, capsys):
     status, result, _ = match(capsys, fake("'pass'"), fake("'resign'"), "--games", "2")
     assert (status, result["wins"], result["elo"]) == (0, 2, None)
