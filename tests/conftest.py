@@ -1,4 +1,5 @@
 import os
+import signal
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -81,3 +82,11 @@ def backend(request):
         return get_backend("numpy", precision)
     request.getfixturevalue("real_gpu" if machine == "gpu" else "stand_in")
     return _open("cupy", precision, required=machine == "gpu" and bool(os.environ.get("GONET_REQUIRE_GPU")))
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_is_heard():
+    """A shell's background job starts with SIGINT ignored, and several tests send one."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, usual)
