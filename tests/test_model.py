@@ -85,10 +85,10 @@ def test_onnx_runtime_gives_the_same_outputs(tmp_path, build):
     net.save(tmp_path / "model")
     assert main(["export", str(tmp_path / "model"), "--onnx", str(tmp_path / "net.onnx")]) == 0
     onnx.checker.check_model(tmp_path / "net.onnx", full_check=True)
-    session = runtime.InferenceSession(tmp_path / "net.onnx")
+    runner = runtime.InferenceSession(tmp_path / "net.onnx")
     for rows in (1, 3):
         x = np.random.default_rng(rows).random((rows, *net.input_shape), np.float32)
-        theirs = session.run(["outputs"], {"inputs": x})[0]
+        theirs = runner.run(["outputs"], {"inputs": x})[0]
         assert relative_error(theirs, net.predict(x)) < ERROR_A_LAYER["fp32"] * len(net.kernels)
 
 
